@@ -1,0 +1,1 @@
+"""Offline verification of exports and receipts. It needs no Django."""

@@ -1,0 +1,1 @@
+"""The deployable whole: settings, URLs, servers and the command line."""

@@ -1,0 +1,1 @@
+"""Everything that `toolcrib up` runs on one machine."""

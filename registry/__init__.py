@@ -1,0 +1,1 @@
+"""Packages, their published versions, and the tools that they become."""

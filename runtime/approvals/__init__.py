@@ -1,0 +1,1 @@
+"""Questions to people, and their decisions. It knows nothing of calls."""

@@ -1,0 +1,1 @@
+"""The path of a call: admit, ask, claim, run, finish."""

@@ -1,0 +1,1 @@
+"""Durable actions: started once, then polled until they end."""

@@ -1,0 +1,1 @@
+"""Runs authored code inside Wasm, with limits, guarded egress and redaction. It needs no Django."""

@@ -1,0 +1,1 @@
+"""Tenants and who acts in them: people, roles, agents, sessions and tokens."""
