@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 RUNTIME_VERSION = "2026.10"
+PACKAGE_FOLDER = "/package"
+"""Where a guest finds its package's files, read-only: what `{package}` stands for."""
+DATA_FOLDER = "/data"
+"""A guest's scratch space, empty at the start of each call: what `{data}` stands for."""
 
 
 class Kind(StrEnum):
@@ -78,6 +82,7 @@ class Invocation:
     hidden: tuple[str, ...] = field(default=(), repr=False)
     """Other values to redact: those of write-only arguments."""
     argv: tuple[str, ...] = field(default=(), repr=False)
+    """The arguments after the program's name."""
     environment: Mapping[str, str] = field(default_factory=dict)
     text_output: bool = False
     """Standard output is text, and the result is that text as a JSON string."""

@@ -1,0 +1,1 @@
+"""Drives wasmtime: compiled code, fresh instances and their memory."""

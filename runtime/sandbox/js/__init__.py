@@ -1,0 +1,1 @@
+"""The `javascript`, `module` and `node` runtimes, on QuickJS."""

@@ -1,0 +1,2 @@
+// "@ctx/script-sdk" has only types.
+export {};

@@ -1,0 +1,1 @@
+"""The `python` runtime, on CPython."""
