@@ -42,10 +42,10 @@ class Payload(models.Model):
 
     event = models.OneToOneField(Event, models.DO_NOTHING, primary_key=True, db_constraint=False)
     person = models.UUIDField(null=True, help_text="Whose data this is, for erasure.")
-    details_salt = models.BinaryField(null=True)
-    details = models.BinaryField(null=True)
-    content_salt = models.BinaryField(null=True)
-    content = models.BinaryField(null=True)
+    details_salt = models.TextField(blank=True)
+    details = models.TextField(blank=True)
+    content_salt = models.TextField(blank=True)
+    content = models.TextField(blank=True)
 
     def __str__(self) -> str:
         return f"Payload of {self.event_id}"

@@ -61,3 +61,11 @@ class DatabaseDown(Refusal):
 
     def __init__(self) -> None:
         super().__init__("The database can't be reached. Try again shortly.", retry_after=2)
+
+
+class Fault(Refusal):
+    status = 500
+    code = "platform_fault"
+
+    def __init__(self) -> None:
+        super().__init__("The platform met a fault. Its log has the details.")

@@ -30,8 +30,7 @@ def loads(data: bytes) -> Any:
         raise Invalid(_TOO_DEEP) from None
     except ValueError as error:
         raise Invalid(f"This is not valid JSON: {error}.") from None
-    if data.count(b"[") + data.count(b"{") > MAX_DEPTH:
-        check_depth(value)
+    check_depth(value, data)
     return value
 
 
@@ -47,7 +46,10 @@ def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
         raise Invalid(f"This can't be written as JSON: {error}.") from None
 
 
-def check_depth(value: Any) -> None:
+def check_depth(value: Any, text: bytes) -> None:
+    """`text` is the value as JSON."""
+    if text.count(b"[") + text.count(b"{") <= MAX_DEPTH:
+        return
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         containers = [item for item in level if isinstance(item, dict | list)]

@@ -31,6 +31,14 @@ class Home:
         return self.path / "credentials.json"
 
     @property
+    def postgres(self) -> Path:
+        return self.path / "postgres"
+
+    @property
+    def valkey(self) -> Path:
+        return self.path / "valkey"
+
+    @property
     def logs(self) -> Path:
         return self.path / "logs"
 

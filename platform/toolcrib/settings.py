@@ -1,17 +1,24 @@
 """Django's settings. The environment comes first, then the files that `toolcrib up` keeps in the home folder."""
 
-from urllib.parse import urlsplit
+import os
+from urllib.parse import quote, urlsplit
 
 import django_stubs_ext
 import environ
 
+from toolcrib.databases import database_at
 from toolcrib.home import Home
 from toolcrib.resources import RESOURCES
 
 django_stubs_ext.monkeypatch()
 
+
+class _Env(environ.Env):
+    ENVIRON = dict(os.environ)  # A copy, so that keys are not passed on to child processes.
+
+
 _home = Home.find()
-env = environ.Env()
+ENV = env = _Env()
 for _file in (_home.keys, _home.services):
     if _file.exists():
         env.read_env(_file)
@@ -31,7 +38,6 @@ CSRF_COOKIE_NAME = "toolcrib_csrf"
 
 MAX_CALL_BYTES = 4 * 2**20
 DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 2**20
-MAX_QUEUED_CALLS = env.int("TOOLCRIB_MAX_QUEUED_CALLS", 10_000)
 
 INSTALLED_APPS = [
     "unfold",
@@ -58,6 +64,7 @@ INSTALLED_APPS = [
     "runtime.calls",
     "runtime.jobs",
     "runtime.authoring",
+    "toolcrib",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -91,15 +98,20 @@ TIME_ZONE = "UTC"
 USE_I18N = False
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-DATABASES = {"default": env.db_url("DATABASE_URL", f"postgres:///toolcrib?host={_home.path / 'run'}")}
-DATABASES["default"].setdefault("OPTIONS", {}).update(
-    pool={"min_size": 1, "max_size": env.int("TOOLCRIB_DATABASE_CONNECTIONS", 8), "timeout": 5},
-    server_side_binding=True,
-    prepare_threshold=1,
-    connect_timeout=3,
-)
+DATABASE_URL = env.str("DATABASE_URL", f"postgres:///toolcrib?host={quote(str(_home.postgres))}")
+MIGRATION_DATABASE_URL = env.str("MIGRATION_DATABASE_URL", DATABASE_URL)
+_pool = {
+    "min_size": 1,
+    "max_size": env.int("TOOLCRIB_DATABASE_CONNECTIONS", 8),
+    "timeout": 5,
+    "max_idle": 30,
+    "reconnect_timeout": 2,  # Past this the pool stops backing off, and tries afresh when it is next asked.
+}
+DATABASES = {
+    "default": database_at(DATABASE_URL, pool=_pool, server_side_binding=True, prepare_threshold=1, connect_timeout=3)
+}
 
-REDIS_URL = env.str("REDIS_URL", f"unix://{_home.path / 'run' / 'valkey.sock'}")
+REDIS_URL = env.str("REDIS_URL", f"unix://{_home.valkey / 'socket'}")
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}
 
 AUTH_USER_MODEL = "workspaces.User"
@@ -120,7 +132,7 @@ LOGIN_URL = "/accounts/login/"
 LOGIN_REDIRECT_URL = "/admin/"
 UNFOLD = {"SITE_TITLE": "Toolcrib", "SITE_HEADER": "Toolcrib", "SITE_URL": None}
 
-AUDIT_READER = "workspaces.reviewing.reader"
+AUDIT_ACCESS = "workspaces.reviewing.WorkspaceAccess"
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["workspaces.authentication.BearerAuthentication"],
@@ -152,5 +164,5 @@ LOGGING = {
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "psycopg.pool": {"level": "ERROR"}},
 }

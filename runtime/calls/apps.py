@@ -1,7 +1,14 @@
 """Django's entry to this app."""
 
+from importlib import import_module
+
 from django.apps import AppConfig
+from django.utils.module_loading import autodiscover_modules
 
 
 class CallsConfig(AppConfig):
     name = "runtime.calls"
+
+    def ready(self) -> None:
+        import_module("runtime.calls.services")  # It listens for decisions.
+        autodiscover_modules("builtin_tools")

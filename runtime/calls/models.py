@@ -48,10 +48,12 @@ class Call(Record):
     idempotency_key = models.CharField(max_length=255, blank=True)
 
     due_at = models.DateTimeField(null=True, help_text="When the sweeper steps in, unless the call has moved on.")
+    claim = models.UUIDField(null=True, help_text="The id of its `call.started` event.")
+    stop_reason = models.CharField(max_length=32, blank=True, db_default="", help_text="Tells the worker to stop it.")
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     outcome_event = models.ForeignKey(Event, null=True, **_UNCHECKED)
-    error_code = models.CharField(max_length=32, blank=True)
+    error_code = models.CharField(max_length=32, blank=True, db_default="")
 
     cpu_us = models.BigIntegerField("CPU microseconds", db_default=0)
     wall_us = models.BigIntegerField("wall microseconds", db_default=0)

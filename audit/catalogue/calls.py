@@ -1,0 +1,24 @@
+"""Events about calls."""
+
+from audit.catalogue import EventType
+
+CALL_REQUESTED = EventType(
+    "call.requested",
+    "A call was admitted.",
+    ("tool", "version", "digest", "descriptor", "grant", "mode", "person", "token", "agent", "turn", "parent"),
+    content="The arguments, with write-only values masked.",
+)
+CALL_DENIED = EventType(
+    "call.denied", "A call was refused, and no code ran.", ("reason", "tool", "grant", "person", "token"), ("name", "message")
+)
+CALL_REAUTHORIZED = EventType(
+    "call.reauthorized", "Authority changed before the call started, and another grant now covers it.", ("grant", "mode")
+)
+CALL_STARTED = EventType("call.started", "A worker claimed the call.", ("worker",))
+CALL_FINISHED = EventType(
+    "call.finished",
+    "The call ended. `digest` is of the code that ran, and `requests` are the requests that it made.",
+    ("status", "error", "digest", "usage", "requests", "secrets"),
+    ("paths",),
+    content="The result or the error, and console output.",
+)

@@ -1,0 +1,74 @@
+"""Commands that run the platform."""
+
+import os
+
+import click
+
+from toolcrib.cli.options import home_option
+
+_port_option = click.option("--port", type=click.IntRange(1, 65535), default=8400)
+
+
+def _use_home(home: str | None) -> None:
+    if home:
+        os.environ["TOOLCRIB_HOME"] = home
+
+
+@click.command()
+@home_option
+@_port_option
+@click.option("--workers", type=click.IntRange(1, 64), default=2, help="Worker processes.")
+def up(home: str | None, port: int, workers: int) -> None:
+    """Run everything on this machine, until Ctrl-C."""
+    from toolcrib.home import Home
+    from toolcrib.stack import up
+
+    up.run(Home.find(home), port, workers)
+
+
+@click.command()
+@home_option
+def setup(home: str | None) -> None:
+    """Migrate the database and, the first time, create an owner."""
+    from toolcrib import servers
+
+    _use_home(home)
+    servers.set_up_django()
+    from toolcrib.stack import first_run
+
+    first_run.set_up()
+
+
+@click.command()
+@home_option
+@click.option("--host", default="127.0.0.1")
+@_port_option
+def web(home: str | None, host: str, port: int) -> None:
+    """Serve the API, MCP and the pages."""
+    from toolcrib import servers
+
+    _use_home(home)
+    servers.web(host, port)
+
+
+@click.command()
+@home_option
+def worker(home: str | None) -> None:
+    """Run calls."""
+    from toolcrib import servers
+
+    _use_home(home)
+    servers.worker()
+
+
+@click.command()
+@home_option
+def beat(home: str | None) -> None:
+    """Run schedules and upkeep."""
+    from toolcrib import servers
+
+    _use_home(home)
+    servers.beat()
+
+
+COMMANDS = [up, setup, web, worker, beat]

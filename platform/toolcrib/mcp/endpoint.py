@@ -1,0 +1,114 @@
+"""MCP over streamable HTTP, stateless. The token decides the workspace and the tools."""
+
+from contextlib import AbstractAsyncContextManager
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import urlsplit
+
+import orjson
+from django.conf import settings
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.types import Message, Receive, Scope, Send
+
+from foundation.database import in_thread
+from foundation.errors import DatabaseDown, Invalid, Refusal, Unauthenticated
+from runtime.calls import waiting
+from runtime.calls.admission import Submission
+from toolcrib.mcp import listing, results
+from workspaces import credentials
+
+_INSTRUCTIONS = (
+    "These tools are governed: a call may wait for a person's approval or answer. "
+    f"When one does, follow it with {listing.CALLS_GET} instead of calling the tool again."
+)
+
+
+class _Exchange:
+    """One HTTP request. A handler leaves here a refusal that is for HTTP to report, not JSON-RPC."""
+
+    def __init__(self, token: str) -> None:
+        self.token = token
+        self.refusal: Refusal | None = None
+
+
+def _exchange(context: ServerRequestContext[Any]) -> _Exchange:
+    assert context.request is not None
+    exchange: _Exchange = context.request.scope["toolcrib"]
+    return exchange
+
+
+async def _list_tools(context: ServerRequestContext[Any], params: Any) -> types.ListToolsResult:
+    exchange = _exchange(context)
+    try:
+        return await in_thread(listing.tools_for, exchange.token)
+    except Refusal as refusal:
+        exchange.refusal = refusal
+        return types.ListToolsResult(tools=[])
+
+
+async def _call_tool(context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> types.CallToolResult:
+    exchange, arguments = _exchange(context), params.arguments or {}
+    try:
+        if params.name != listing.CALLS_GET:
+            return results.of_call(await waiting.call(Submission(exchange.token, None, params.name, arguments)))
+        if problems := listing.CALLS_GET_SCHEMA.problems(arguments, "arguments"):
+            await in_thread(credentials.valid_token, exchange.token)
+            raise Invalid(problems, code="invalid_arguments")
+        report = await waiting.fetch(exchange.token, None, arguments["callId"], arguments.get("wait", 0))
+        return results.of_lookup(report)
+    except Refusal as refusal:
+        if isinstance(refusal, Unauthenticated | DatabaseDown):
+            exchange.refusal = refusal
+        return results.of_refusal(refusal)
+
+
+def _authenticates_itself(body: bytes) -> bool:
+    try:
+        message = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        return False
+    return isinstance(message, dict) and message.get("method") == "tools/call"
+
+
+class Endpoint:
+    def __init__(self) -> None:
+        server: Server[Any] = Server(
+            "toolcrib",
+            version=version("toolcrib"),
+            instructions=_INSTRUCTIONS,
+            on_list_tools=_list_tools,
+            on_call_tool=_call_tool,
+            # No argument is mirrored in a header. Without this, the SDK lists every tool on each call to find out.
+            get_tool_input_schema=lambda name: None,
+        )
+        hosts = [spelling for host in settings.ALLOWED_HOSTS for spelling in (host, f"{host}:*")]
+        scheme = urlsplit(settings.PUBLIC_URL).scheme
+        self._manager = StreamableHTTPSessionManager(
+            server,
+            json_response=True,
+            stateless=True,
+            max_request_body_size=2 * settings.MAX_CALL_BYTES,
+            security_settings=TransportSecuritySettings(
+                allowed_hosts=hosts, allowed_origins=[f"{scheme}://{host}" for host in hosts]
+            ),
+        )
+
+    def running(self) -> AbstractAsyncContextManager[None]:
+        return self._manager.run()
+
+    async def serve(self, scope: Scope, body: bytes, authorization: str, receive: Receive, send: Send) -> None:
+        """Raises a refusal, having sent nothing, if the token is bad or the database is down."""
+        exchange = scope["toolcrib"] = _Exchange(credentials.from_header(authorization))
+        if not _authenticates_itself(body):
+            await in_thread(credentials.valid_token, exchange.token)
+
+        async def send_unless_refused(message: Message) -> None:
+            if exchange.refusal is None:
+                await send(message)
+
+        await self._manager.handle_request(scope, receive, send_unless_refused)
+        if exchange.refusal:
+            raise exchange.refusal

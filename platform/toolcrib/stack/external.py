@@ -1,0 +1,57 @@
+"""Using a database and a broker that the operator runs."""
+
+import hashlib
+import os
+from contextlib import suppress
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+
+import psycopg
+import redis
+
+from foundation.errors import Refusal
+from toolcrib.stack.configuration import APPLICATION, Layout
+from toolcrib.stack.postgres import create_role
+
+
+def database_urls(layout: Layout) -> dict[str, str]:
+    """Given only DATABASE_URL, use it for migrations and, if it may create roles, run the application as a weaker one."""
+    url = os.environ["DATABASE_URL"]
+    if migration_url := os.environ.get("MIGRATION_DATABASE_URL"):
+        _connect("DATABASE_URL", url).close()
+        _connect("MIGRATION_DATABASE_URL", migration_url).close()
+        return {"DATABASE_URL": url, "MIGRATION_DATABASE_URL": migration_url}
+    password = layout.password(APPLICATION)
+    role = f"toolcrib_{hashlib.sha256(password.encode()).hexdigest()[:12]}"
+    with _connect("DATABASE_URL", url) as connection, suppress(psycopg.Error):
+        create_role(connection, role, password)
+        weaker = _as_role(url, role, password)
+        psycopg.connect(weaker, connect_timeout=10).close()
+        return {"DATABASE_URL": weaker, "MIGRATION_DATABASE_URL": url}
+    return {"DATABASE_URL": url, "MIGRATION_DATABASE_URL": url}
+
+
+def _connect(name: str, url: str) -> psycopg.Connection:
+    if urlsplit(url).scheme not in ("postgres", "postgresql"):
+        raise Refusal(f"{name} must start with postgres://.")
+    try:
+        return psycopg.connect(url, autocommit=True, connect_timeout=10)
+    except psycopg.OperationalError as error:
+        raise Refusal(f"The database in {name} can't be reached: {error}") from None
+    except psycopg.Error:
+        raise Refusal(f"{name} is not a valid address. Percent-encode any special characters in it.") from None
+
+
+def _as_role(url: str, role: str, password: str) -> str:
+    parts = urlsplit(url)
+    query = urlencode([pair for pair in parse_qsl(parts.query) if pair[0] not in ("user", "password")], quote_via=quote)
+    netloc = f"{role}:{quote(password, safe='')}@{parts.netloc.rpartition('@')[2]}"
+    return parts._replace(netloc=netloc, query=query).geturl()
+
+
+def broker_urls() -> dict[str, str]:
+    url = os.environ["REDIS_URL"]
+    try:
+        redis.Redis.from_url(url, socket_connect_timeout=10).ping()
+    except (redis.RedisError, ValueError) as error:
+        raise Refusal(f"The broker in REDIS_URL can't be reached: {error}") from None
+    return {"REDIS_URL": url}

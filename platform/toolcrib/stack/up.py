@@ -1,0 +1,114 @@
+"""`toolcrib up`: the whole platform on one machine, in the foreground."""
+
+import fcntl
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from typing import IO
+
+from foundation.errors import Refusal
+from runtime.sandbox import settings as sandbox_settings
+from toolcrib.home import Home
+from toolcrib.stack import programs, valkey
+from toolcrib.stack.background import is_ready
+from toolcrib.stack.configuration import Layout, lay_out, read_values
+from toolcrib.stack.lifetime import end_with_parent
+from toolcrib.stack.postgres import Postgres
+from toolcrib.stack.supervisor import Service, Supervisor
+
+STOP_GRACE = 35
+"""Seconds that running calls get to finish: a little more than a call's default wall time."""
+
+_TOOLCRIB = [sys.executable, "-P", "-m", "toolcrib"]
+
+
+def run(home: Home, port: int, workers: int) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    supervisor = Supervisor()
+    with _sole_use_of(home):
+        try:
+            _check_port(port)
+            _check_sandbox_settings()
+            environment = _start_servers(supervisor, lay_out(home), port)
+            if subprocess.run([*_TOOLCRIB, "setup"], env=environment, preexec_fn=end_with_parent, check=False).returncode:
+                raise Refusal("The database could not be set up.")
+            commands = {"web": ["web", "--port", str(port)], "beat": ["beat"]}
+            commands |= {f"worker {number}": ["worker"] for number in range(1, workers + 1)}
+            supervisor.start(*(Service(name, _TOOLCRIB + words, {"env": environment}) for name, words in commands.items()))
+            _supervise(supervisor, home, f"http://127.0.0.1:{port}")
+        except KeyboardInterrupt:
+            print("Stopping.", file=sys.stderr)
+        finally:
+            supervisor.stop(STOP_GRACE)
+
+
+def _sole_use_of(home: Home) -> IO[str]:
+    try:
+        home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (home.path / "up.lock").open("a+")
+    except OSError as error:
+        raise Refusal(f"{home.path} can't be used as the home folder: {error.strerror}.") from None
+    for _ in range(10):  # A process that was just killed needs a moment to let go.
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock.truncate(0)
+            print(os.getpid(), file=lock, end="", flush=True)
+            return lock
+        time.sleep(0.1)
+    lock.seek(0)
+    raise Refusal(f"Toolcrib is already running in {home.path} (process {lock.read()}). Stop it, or use another --home.")
+
+
+def _check_port(port: int) -> None:
+    for _ in range(10):
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+            return
+        except PermissionError:
+            raise Refusal(f"You may not listen on port {port}. Choose another with --port.") from None
+        except OSError:
+            time.sleep(0.1)
+    raise Refusal(f"Port {port} is already in use. Stop what listens there, or choose another with --port.")
+
+
+def _check_sandbox_settings() -> None:
+    try:
+        sandbox_settings.validate()
+    except sandbox_settings.BadSetting as error:
+        raise Refusal(str(error)) from None
+
+
+def _start_servers(supervisor: Supervisor, layout: Layout, port: int) -> dict[str, str]:
+    """Start whichever of the database and the broker the operator has not given. Returns the others' environment."""
+    urls: dict[str, str] = {}
+    if os.environ.get("DATABASE_URL") or os.environ.get("REDIS_URL"):
+        from toolcrib.stack import external
+
+        urls |= external.database_urls(layout) if os.environ.get("DATABASE_URL") else {}
+        urls |= external.broker_urls() if os.environ.get("REDIS_URL") else {}
+    if "REDIS_URL" not in urls:
+        supervisor.start(broker := valkey.service(layout, programs.installed()))
+        broker.wait_until(lambda: valkey.listening(layout))
+    if "DATABASE_URL" not in urls:
+        postgres = Postgres(layout, programs.installed())
+        supervisor.start(database := postgres.service())
+        database.wait_until(postgres.provision)
+    layout.save_services(port, **urls)
+    saved = read_values(layout.home.services).keys() - {"TOOLCRIB_PUBLIC_URL"}
+    return {name: value for name, value in os.environ.items() if name not in saved} | {"TOOLCRIB_HOME": str(layout.home.path)}
+
+
+def _supervise(supervisor: Supervisor, home: Home, url: str) -> None:
+    announced = False
+    while True:
+        supervisor.restart_the_dead()
+        if not announced and is_ready(url):
+            announced = True
+            sign_in = f" Sign in with what is in {home.credentials}." if home.credentials.exists() else ""
+            print(f"Toolcrib is ready at {url}.{sign_in}", flush=True)
+        time.sleep(0.1)

@@ -1,0 +1,39 @@
+"""A worker's part of a call: claim it, run it, finish it."""
+
+import logging
+
+from runtime.calls import claiming, executors, finishing, leases, sandboxed
+from runtime.calls.finishing import Ending
+from runtime.calls.states import Status
+from runtime.sandbox.types import ErrorCode
+
+logger = logging.getLogger(__name__)
+
+_STOPPED = {"revoked": "The call was stopped, because its code was withdrawn.", "cancelled": "The call was cancelled."}
+
+
+def execute(call_id: str) -> None:
+    with leases.holding(call_id) as hold:
+        work = claiming.claim(call_id, hold.stop)
+        if work is None:
+            return
+        try:
+            ending = _run(work, hold)
+            if ending:
+                finishing.finish(work, ending)
+        except Exception:
+            logger.exception("Call %s met a fault", call_id)
+            message = "The platform met a fault while it ran this call, which may have had its effect."
+            finishing.finish(work, Ending.failure(Status.OUTCOME_UNKNOWN, "platform_fault", message))
+
+
+def _run(work: executors.Work, hold: leases.Hold) -> Ending | None:
+    executor = executors.registered_for(work.tool)
+    outcome = executor.run(work) if executor else sandboxed.run(work)
+    if outcome is None:
+        return None
+    if outcome.failure and outcome.failure.code == ErrorCode.STOPPED:
+        outcome = finishing.failed(outcome, hold.stop_reason, _STOPPED[hold.stop_reason])
+    elif outcome.input_request:
+        outcome = finishing.failed(outcome, ErrorCode.INVALID_RESULT, "userInputRequest is not supported.")
+    return Ending.of(outcome, work.tool)

@@ -1,0 +1,59 @@
+"""Reading calls."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F, Q, QuerySet
+
+from foundation.errors import NotFound
+from runtime.calls.models import Call
+from runtime.calls.reports import Report, outcome_json
+from runtime.calls.states import Status
+from runtime.sandbox.types import Usage
+from workspaces.actors import Actor
+from workspaces.models import Permission, Workspace
+from workspaces.permissions import permitted, workspaces_of
+
+
+def own_calls(actor: Actor) -> QuerySet[Call]:
+    """Calls whose results the actor may read: those that they made, or are responsible for."""
+    if actor.person:
+        return Call.objects.filter(person=actor.person, workspace__in=workspaces_of(actor.person))
+    return Call.objects.filter(subject=actor.token.subject_id) if actor.token else Call.objects.none()
+
+
+def calls(actor: Actor) -> QuerySet[Call]:
+    """Their own, and every call in a workspace that they run."""
+    managed = permitted(actor.person, Permission.MANAGE_WORKSPACE, Workspace.objects.all())
+    return own_calls(actor) | Call.objects.filter(Q(workspace__in=managed))
+
+
+def with_reports(found: QuerySet[Call], *, outcomes: bool = True) -> QuerySet[Call]:
+    """Add what `report` reads."""
+    found = found.annotate(tool_name=F("tool__name"), version=F("bundle__version"), digest=F("bundle__digest"))
+    return found.annotate(outcome=F("outcome_event__payload__content")) if outcomes else found
+
+
+def report(call: Any) -> Report:
+    outcome = (getattr(call, "outcome", None) or "").encode()
+    if call.error_code and not outcome:
+        outcome = outcome_json(error={"code": call.error_code, "message": "The details are not available here."})
+    request = call.request_id and str(call.request_id)
+    return Report(
+        str(call.id),
+        call.status,
+        call.tool_name,
+        call.version or "",
+        call.digest or "",
+        outcome,
+        Usage(call.cpu_us, call.wall_us, call.peak_memory_bytes, call.network_bytes) if call.finished_at else None,
+        approval_id=request if call.status == Status.PENDING_APPROVAL else None,
+        input_id=request if call.status == Status.PENDING_USER_INPUT else None,
+    )
+
+
+def report_of(call_id: UUID | str, among: QuerySet[Call] | None = None) -> Report:
+    call = with_reports((Call.objects.all() if among is None else among).filter(pk=call_id)).first()
+    if call is None:
+        raise NotFound("There is no such call.")
+    return report(call)

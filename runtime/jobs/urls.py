@@ -1,0 +1,5 @@
+"""This app's routes."""
+
+from foundation.routing import routes
+
+urlpatterns = [routes({})]

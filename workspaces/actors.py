@@ -1,0 +1,51 @@
+"""Who makes a change, and how the change is recorded in their name."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from audit import recording
+from audit.catalogue import EventType
+from workspaces.models import Subject, SubjectKind, Token, User, Workspace
+
+
+@dataclass(frozen=True)
+class Actor:
+    ref: str
+    """The name in the log."""
+    person: User | None = None
+    """Whose permissions apply. An agent has none, except in a built-in tool: there, its responsible person's."""
+    token: Token | None = None
+    call_id: UUID | None = None
+    """The call of a built-in tool that makes the change."""
+
+    @classmethod
+    def of(cls, person: User) -> "Actor":
+        return cls(person.ref, person)
+
+    @classmethod
+    def holding(cls, token: Token) -> "Actor":
+        subject: Subject = token.subject
+        return cls(subject.ref, subject.person if subject.kind == SubjectKind.USER else None, token)
+
+    @property
+    def in_person(self) -> bool:
+        return self.person is not None and self.ref == self.person.ref and self.call_id is None
+
+    @property
+    def is_authenticated(self) -> bool:
+        """DRF asks this of `request.user`."""
+        return True
+
+
+SYSTEM = Actor(recording.SYSTEM)
+
+
+def record(workspace: Workspace, kind: EventType, *, actor: Actor, **fields: Any) -> UUID:
+    """Write an event, with the `fields` of `audit.recording.draft`, to the workspace's log."""
+    fields.setdefault("call", actor.call_id)
+    if actor.person:
+        fields.setdefault("person", actor.person.id)
+        if actor.ref != actor.person.ref:
+            fields["on_behalf_of"] = actor.person.ref
+    return recording.record(workspace.log_id, kind, actor=actor.ref, **fields)

@@ -1,0 +1,1 @@
+"""Workspaces, members, agents and tokens over REST."""

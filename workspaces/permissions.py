@@ -1,0 +1,72 @@
+"""What a person may do. It takes active membership, and superuser status counts for nothing."""
+
+from typing import Any, TypeVar
+
+from django.db.models import Model, Q, QuerySet
+from guardian.utils import get_group_obj_perms_model, get_user_obj_perms_model
+
+from foundation.errors import NotPermitted
+from workspaces import revisions
+from workspaces.actors import Actor
+from workspaces.models import Owned, Permission, Role, Subject, SubjectKind, User, Workspace
+
+M = TypeVar("M", bound=Model)
+
+ROLE_PERMISSIONS: dict[Role, frozenset[Permission]] = {
+    Role.OWNER: frozenset(Permission),
+    # An author also holds every package permission on the packages that they create.
+    Role.AUTHOR: frozenset({Permission.CREATE_AGENT, Permission.CREATE_PACKAGE}),
+    Role.APPROVER: frozenset({Permission.APPROVE_CALL}),
+    Role.REVIEWER: frozenset({Permission.REVIEW_LOG}),
+    Role.MEMBER: frozenset({Permission.CREATE_AGENT}),
+}
+
+
+def memberships(person: User | None) -> QuerySet[Subject]:
+    return Subject.objects.filter(kind=SubjectKind.USER, person=person, person__is_active=True, suspended_at=None)
+
+
+def workspaces_of(person: User | None) -> QuerySet[Workspace]:
+    return Workspace.objects.filter(pk__in=memberships(person).values("workspace"))
+
+
+def _held(person: User, permission: Permission, model: type[Model], field: str) -> Q:
+    holders: list[tuple[Any, str]] = [
+        (get_user_obj_perms_model(model), "user"),
+        (get_group_obj_perms_model(model), "group__user"),
+    ]
+    held = Q()
+    for table, holder in holders:
+        rows = table.objects.filter(permission__codename=permission, **{holder: person})
+        held |= Q(**{f"{field}__in": rows.values("content_object")})
+    return held
+
+
+def permitted(person: User | None, permission: Permission, objects: QuerySet[M]) -> QuerySet[M]:
+    """Those of `objects` on which, or on whose workspace, the person holds the permission."""
+    if person is None:
+        return objects.none()
+    model = objects.model
+    workspace = "pk" if model is Workspace else "workspace"
+    held = _held(person, permission, Workspace, workspace)
+    if model is not Workspace and permission in dict(model._meta.permissions):
+        held |= _held(person, permission, model, "pk")
+    return objects.filter(held, **{f"{workspace}__in": memberships(person).values("workspace")})
+
+
+def can(person: User | None, permission: Permission, target: Workspace | Owned) -> bool:
+    return permitted(person, permission, type(target)._default_manager.filter(pk=target.pk)).exists()
+
+
+def require(actor: Actor, permission: Permission, target: Workspace | Owned) -> User:
+    if actor.person is None or not can(actor.person, permission, target):
+        raise NotPermitted(f"You need the permission to {permission.label} ({permission.value}).")
+    return actor.person
+
+
+def authorize(actor: Actor, permission: Permission, target: Workspace | Owned) -> User:
+    """The first step of a change: take the workspace's lock, check the permission, and reload `target`."""
+    revisions.lock(target.pk if isinstance(target, Workspace) else target.workspace_id)
+    person = require(actor, permission, target)
+    target.refresh_from_db()
+    return person

@@ -1,0 +1,27 @@
+"""Tells the audit app who may read which log."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+
+from audit.access import Reader
+from audit.models import Log
+from workspaces import selectors
+from workspaces.authentication import actor_of
+from workspaces.models import Permission, User, Workspace
+from workspaces.permissions import permitted, require
+
+
+def _needed(manage: bool) -> Permission:
+    return Permission.MANAGE_WORKSPACE if manage else Permission.REVIEW_LOG
+
+
+class WorkspaceAccess:
+    def reader(self, request: Any, slug: str, *, manage: bool = False) -> Reader:
+        actor = actor_of(request)
+        workspace = selectors.workspace(actor, slug)
+        require(actor, _needed(manage), workspace)
+        return Reader(workspace.log, actor.ref)
+
+    def logs(self, person: User, *, manage: bool = False) -> QuerySet[Log]:
+        return Log.objects.filter(workspace__in=permitted(person, _needed(manage), Workspace.objects.all()))

@@ -1,0 +1,1 @@
+"""Every change to workspaces, members, agents and tokens."""
