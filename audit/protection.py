@@ -4,10 +4,11 @@ from django.db import migrations
 
 
 def insert_only(table: str) -> migrations.RunSQL:
-    """The migration step. `migrate` also denies the application's role UPDATE and DELETE on a table with this trigger."""
+    """The migration step. `migrate` also denies the application UPDATE and DELETE on any table with this trigger."""
     return migrations.RunSQL(
         [
-            f"CREATE TRIGGER insert_only BEFORE UPDATE OR DELETE OR TRUNCATE ON {table} EXECUTE FUNCTION audit_refuse()",
+            f"CREATE TRIGGER insert_only BEFORE UPDATE OR DELETE OR TRUNCATE ON {table}"
+            " EXECUTE FUNCTION audit_refuse()",
             # Otherwise session_replication_role would switch it off.
             f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER insert_only",
         ],

@@ -7,7 +7,12 @@ from workspaces.admin import ObjectPermissionAdmin, WorkspaceAdmin
 from workspaces.models import Permission
 
 admin.site.register(
-    [models.PackageUserPermission, models.PackageGroupPermission, models.ToolUserPermission, models.ToolGroupPermission],
+    [
+        models.PackageUserPermission,
+        models.PackageGroupPermission,
+        models.ToolUserPermission,
+        models.ToolGroupPermission,
+    ],
     ObjectPermissionAdmin,
 )
 

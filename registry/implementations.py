@@ -55,7 +55,9 @@ def pinned(tool: Tool, descriptor: Descriptor | None) -> Implementation:
         if builtin:
             return Implementation(tool.id, tool.name, tool.mcp_name, builtin)
         missing = ("unavailable", f"The version in use has no action {tool.action}.")
-        return Implementation(tool.id, tool.name, tool.mcp_name, Action(id=tool.action, input_schema={}), blocked=missing)
+        return Implementation(
+            tool.id, tool.name, tool.mcp_name, Action(id=tool.action, input_schema={}), blocked=missing
+        )
     bundle = descriptor.bundle
     manifest = bundles.manifest_of(bundle.id)
     action = manifest.action(descriptor.action)

@@ -25,7 +25,9 @@ class Schema:
         if self._validator.is_valid(value):
             return None
         errors = islice(self._validator.iter_errors(value), _MAX_PROBLEMS)
-        return "; ".join(f"{'.'.join(map(str, [name, *error.instance_path]))}: {error.message}"[:500] for error in errors)
+        return "; ".join(
+            f"{'.'.join(map(str, [name, *error.instance_path]))}: {error.message}"[:500] for error in errors
+        )
 
     def masked(self, value: Any) -> tuple[Any, list[Any]]:
         """A valid value with its write-only parts masked, and those parts."""

@@ -13,7 +13,12 @@ from toolcrib.home import Home
 from toolcrib.stack import background
 from toolcrib.stack.configuration import lay_out
 
-for name in [*(name for name in os.environ if name.startswith("TOOLCRIB_")), "DATABASE_URL", "MIGRATION_DATABASE_URL", "REDIS_URL"]:
+for name in [
+    *(name for name in os.environ if name.startswith("TOOLCRIB_")),
+    "DATABASE_URL",
+    "MIGRATION_DATABASE_URL",
+    "REDIS_URL",
+]:
     os.environ.pop(name, None)
 
 HOME = Home(Path(tempfile.mkdtemp(prefix="toolcrib-test-")))

@@ -46,7 +46,9 @@ def identify(secret: str, slug: str | None = None) -> Caller:
     return _caller(subject, revision, turn.sender if turn else subject.person, subject.turn_id, token)
 
 
-def resume(workspace_id: UUID, subject_id: UUID, person_id: UUID, turn_id: UUID | None, token_id: UUID | None) -> Caller:
+def resume(
+    workspace_id: UUID, subject_id: UUID, person_id: UUID, turn_id: UUID | None, token_id: UUID | None
+) -> Caller:
     """The caller of an earlier call, as they stand now. Their token may have expired, but not been revoked."""
     revision = revisions.current(workspace_id)
     subject = Subject.objects.select_related("workspace", "person", "agent").get(pk=subject_id)

@@ -1,6 +1,6 @@
 """Workspaces, people, and the subjects that can hold grants."""
 
-from typing import ClassVar
+from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.models import Group, PermissionsMixin
@@ -20,7 +20,7 @@ class User(Record, AbstractBaseUser, PermissionsMixin):
     is_active = models.BooleanField(default=True)
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
-    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
+    objects = BaseUserManager()
 
     def __str__(self) -> str:
         return self.email
@@ -51,7 +51,7 @@ class Permission(models.TextChoices):
     REVIEW_LOG = "review_log", "review the audit log"
 
 
-def declared(*permissions: Permission) -> list[tuple[str, str]]:
+def declared(*permissions: Permission) -> list[tuple[str, Any]]:
     """For the `Meta.permissions` of a model on which these can be held."""
     return [(permission.value, f"Can {permission.label}") for permission in permissions]
 

@@ -30,7 +30,7 @@ def workspaces_of(person: User | None) -> QuerySet[Workspace]:
     return Workspace.objects.filter(pk__in=memberships(person).values("workspace"))
 
 
-def _held(person: User, permission: Permission, model: type[Model], field: str) -> Q:
+def _held(person: User, permission: Permission, model: Any, field: str) -> Q:
     holders: list[tuple[Any, str]] = [
         (get_user_obj_perms_model(model), "user"),
         (get_group_obj_perms_model(model), "group__user"),

@@ -48,7 +48,9 @@ def subject(workspace: Workspace, ref: str) -> Subject:
 
 
 def members(person: User | None) -> QuerySet[Subject]:
-    groups = WorkspaceGroup.objects.filter(workspace=OuterRef("workspace"), user=OuterRef("person"), label__in=Role.values)
+    groups = WorkspaceGroup.objects.filter(
+        workspace=OuterRef("workspace"), user=OuterRef("person"), label__in=Role.values
+    )
     current = subjects(person).filter(kind=SubjectKind.USER, suspended_at=None)
     return current.select_related("person").annotate(roles=ArraySubquery(groups.order_by("label").values("label")))
 

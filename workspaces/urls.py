@@ -10,6 +10,11 @@ urlpatterns = [
     path(API + "invitations/accept/", members.AcceptInvitation.as_view()),
     routes({"workspaces": workspaces.Workspaces}, under=API),
     routes(
-        {"members": members.Members, "invitations": members.Invitations, "agents": agents.Agents, "tokens": tokens.Tokens}
+        {
+            "members": members.Members,
+            "invitations": members.Invitations,
+            "agents": agents.Agents,
+            "tokens": tokens.Tokens,
+        }
     ),
 ]

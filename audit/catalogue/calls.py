@@ -9,10 +9,15 @@ CALL_REQUESTED = EventType(
     content="The arguments, with write-only values masked.",
 )
 CALL_DENIED = EventType(
-    "call.denied", "A call was refused, and no code ran.", ("reason", "tool", "grant", "person", "token"), ("name", "message")
+    "call.denied",
+    "A call was refused, and no code ran.",
+    ("reason", "tool", "grant", "person", "token"),
+    ("name", "message"),
 )
 CALL_REAUTHORIZED = EventType(
-    "call.reauthorized", "Authority changed before the call started, and another grant now covers it.", ("grant", "mode")
+    "call.reauthorized",
+    "Authority changed before the call started, and another grant now covers it.",
+    ("grant", "mode"),
 )
 CALL_STARTED = EventType("call.started", "A worker claimed the call.", ("worker",))
 CALL_FINISHED = EventType(

@@ -2,61 +2,78 @@
 
 import django.db.models.deletion
 import django.utils.timezone
-import foundation.ids
 from django.db import migrations, models
+
+import foundation.ids
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
-    dependencies = [
-    ]
+    dependencies = []
 
     operations = [
         migrations.CreateModel(
-            name='Event',
+            name="Event",
             fields=[
-                ('id', models.UUIDField(primary_key=True, serialize=False)),
-                ('type', models.TextField()),
-                ('time', models.DateTimeField()),
-                ('actor', models.TextField()),
-                ('call', models.UUIDField(null=True)),
-                ('line', models.TextField()),
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+                ("type", models.TextField()),
+                ("time", models.DateTimeField()),
+                ("actor", models.TextField()),
+                ("call", models.UUIDField(null=True)),
+                ("line", models.TextField()),
             ],
         ),
         migrations.CreateModel(
-            name='Log',
+            name="Log",
             fields=[
-                ('id', models.UUIDField(default=foundation.ids.new_id, editable=False, primary_key=True, serialize=False)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                (
+                    "id",
+                    models.UUIDField(default=foundation.ids.new_id, editable=False, primary_key=True, serialize=False),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
             ],
             options={
-                'abstract': False,
+                "abstract": False,
             },
         ),
         migrations.CreateModel(
-            name='Payload',
+            name="Payload",
             fields=[
-                ('event', models.OneToOneField(db_constraint=False, on_delete=django.db.models.deletion.DO_NOTHING, primary_key=True, serialize=False, to='audit.event')),
-                ('person', models.UUIDField(help_text='Whose data this is, for erasure.', null=True)),
-                ('details_salt', models.TextField(blank=True)),
-                ('details', models.TextField(blank=True)),
-                ('content_salt', models.TextField(blank=True)),
-                ('content', models.TextField(blank=True)),
+                (
+                    "event",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        serialize=False,
+                        to="audit.event",
+                    ),
+                ),
+                ("person", models.UUIDField(help_text="Whose data this is, for erasure.", null=True)),
+                ("details_salt", models.TextField(blank=True)),
+                ("details", models.TextField(blank=True)),
+                ("content_salt", models.TextField(blank=True)),
+                ("content", models.TextField(blank=True)),
             ],
         ),
         migrations.AddField(
-            model_name='event',
-            name='log',
-            field=models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='events', to='audit.log'),
+            model_name="event",
+            name="log",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="events",
+                to="audit.log",
+            ),
         ),
         migrations.AddIndex(
-            model_name='event',
-            index=models.Index(fields=['log', 'id'], name='event_by_log'),
+            model_name="event",
+            index=models.Index(fields=["log", "id"], name="event_by_log"),
         ),
         migrations.AddIndex(
-            model_name='event',
-            index=models.Index(condition=models.Q(('call__isnull', False)), fields=['call'], name='event_by_call'),
+            model_name="event",
+            index=models.Index(condition=models.Q(("call__isnull", False)), fields=["call"], name="event_by_call"),
         ),
     ]

@@ -29,7 +29,9 @@ class Body(serializers.Serializer[Any]):
     def to_internal_value(self, data: Any) -> Any:
         if isinstance(data, Mapping) and (unknown := [key for key in data if key not in self.fields]):
             expected = ", ".join(self.fields) or "none"
-            raise serializers.ValidationError({ascii(key[:80]): f"Unknown key. Expected: {expected}." for key in unknown[:5]})
+            raise serializers.ValidationError(
+                {ascii(key[:80]): f"Unknown key. Expected: {expected}." for key in unknown[:5]}
+            )
         return super().to_internal_value(data)
 
     @classmethod

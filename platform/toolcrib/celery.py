@@ -21,7 +21,12 @@ app = Celery("toolcrib", fixups=[])
 app.set_default()
 app.conf.update(
     broker_url=_broker_url(settings.REDIS_URL),
-    broker_transport_options={"ack_emulation": False, "socket_timeout": 2, "socket_connect_timeout": 1, "max_retries": 0},
+    broker_transport_options={
+        "ack_emulation": False,
+        "socket_timeout": 2,
+        "socket_connect_timeout": 1,
+        "max_retries": 0,
+    },
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
     task_default_queue="toolcrib",

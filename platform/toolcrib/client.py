@@ -29,7 +29,9 @@ class Client:
         # The saved token is never sent to a server other than the one that it came from.
         token = given["token"] or (saved.get("token") if url == saved.get("url") else None)
         if not url or not token:
-            raise Refusal(f"No server is known. Run `toolcrib up`, or set TOOLCRIB_URL and TOOLCRIB_TOKEN. (Read: {path})")
+            raise Refusal(
+                f"No server is known. Run `toolcrib up`, or set TOOLCRIB_URL and TOOLCRIB_TOKEN. (Read: {path})"
+            )
         client = cls(url, token, given["workspace"])
         return client if client.workspace else replace(client, workspace=client.get("/api/v1/me/")["workspace"])
 

@@ -95,7 +95,7 @@ def _event_loop_handler(method: str, path: str) -> Callable[[ASGIRequest], Await
     except Resolver404:
         return None
     name = getattr(match.func, "actions", {}).get("get" if method == "HEAD" else method.lower())
-    handler = name and getattr(match.func.cls(), name)
+    handler: Any = name and getattr(match.func.cls(), name)
     return (lambda request: handler(request, **match.kwargs)) if getattr(handler, "on_event_loop", False) else None
 
 

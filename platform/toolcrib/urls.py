@@ -11,7 +11,15 @@ from toolcrib import views
 
 admin.site.login = secure_admin_login(admin.site.login)  # type: ignore[method-assign]
 
-_APPS = ["workspaces", "registry.grants", "runtime.approvals", "runtime.calls", "runtime.jobs", "runtime.authoring", "audit"]
+_APPS = [
+    "workspaces",
+    "registry.grants",
+    "runtime.approvals",
+    "runtime.calls",
+    "runtime.jobs",
+    "runtime.authoring",
+    "audit",
+]
 
 urlpatterns = [
     path("", RedirectView.as_view(url="/admin/")),

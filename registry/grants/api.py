@@ -30,7 +30,7 @@ class NewGrant(Body):
     mode = serializers.ChoiceField(
         Mode.choices,
         required=False,
-        help_text="By default `allow` if the tool is read-only or has neither network nor secrets, and otherwise `ask`.",
+        help_text="By default `allow` if the tool is read-only or has neither network nor secrets, or else `ask`.",
     )
     expires_at = serializers.DateTimeField(required=False, allow_null=True)
 

@@ -31,5 +31,7 @@ def set_secret(instance: Instance, name: str, value: str, *, actor: Actor) -> Se
         name=name,
         defaults={"ciphertext": encrypt(value.encode()), "hosts": hosts, "set_by": person, "set_at": timezone.now()},
     )
-    record(instance.workspace, events.SECRET_SET, actor=actor, data={"instance": instance.id, "name": name, "hosts": hosts})
+    record(
+        instance.workspace, events.SECRET_SET, actor=actor, data={"instance": instance.id, "name": name, "hosts": hosts}
+    )
     return secret

@@ -24,7 +24,9 @@ settled = Signal()
 """Sent with `request`, `actor` and `reason`, inside the transaction that ends a request's wait."""
 
 
-def ask_approval(about: UUID, caller: Caller, tool: Implementation, arguments_event: UUID, *, independent: bool) -> Request:
+def ask_approval(
+    about: UUID, caller: Caller, tool: Implementation, arguments_event: UUID, *, independent: bool
+) -> Request:
     """Part of the asker's transaction."""
     request = Request.objects.create(
         workspace_id=caller.workspace_id,

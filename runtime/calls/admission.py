@@ -225,7 +225,9 @@ def _on_terms(plan: _Plan, terms: executors.Terms) -> _Plan:
     if terms.bundle_id:
         tool = replace(tool, bundle_id=terms.bundle_id, version=terms.version, digest=terms.digest)
     mode = Mode.ASK if terms.ask else ruling.mode
-    return replace(plan, tool=tool, ruling=replace(ruling, mode=mode, independent=ruling.independent or terms.independent))
+    return replace(
+        plan, tool=tool, ruling=replace(ruling, mode=mode, independent=ruling.independent or terms.independent)
+    )
 
 
 def _record_refusal(submission: Submission, standing: Standing, refusal: Refusal) -> None:
@@ -240,4 +242,6 @@ def _record_refusal(submission: Submission, standing: Standing, refusal: Refusal
         "token": caller.token_id,
     }
     details = {"name": submission.tool[:300].encode(errors="replace").decode(), "message": refusal.message}
-    recording.record(caller.log_id, events.CALL_DENIED, actor=caller.ref, person=caller.person_id, data=data, details=details)
+    recording.record(
+        caller.log_id, events.CALL_DENIED, actor=caller.ref, person=caller.person_id, data=data, details=details
+    )

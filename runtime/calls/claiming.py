@@ -3,7 +3,6 @@
 import os
 import socket
 import threading
-
 from functools import lru_cache
 from uuid import UUID
 
@@ -29,7 +28,6 @@ from runtime.calls.leases import LEASE
 from runtime.calls.models import Call
 from runtime.calls.states import Status
 from workspaces import revisions
-
 
 # A second try with the same event takes effect again without a second event: the first may have committed unheard.
 _CLAIM = Statement(f"""
@@ -66,7 +64,9 @@ def _implementation(tool_id: UUID, descriptor_id: UUID | None) -> Implementation
 def claim(call_id: str, stop: threading.Event) -> Work | None:
     """None if the call is not this worker's to run."""
     event = recording.draft(events.CALL_STARTED, actor=recording.SYSTEM, call=call_id, data={"worker": _WORKER})
-    claimed = persistently(lambda: _batcher.submit(event).result()) or persistently(lambda: _claim_afresh(call_id, event))
+    claimed = persistently(lambda: _batcher.submit(event).result()) or persistently(
+        lambda: _claim_afresh(call_id, event)
+    )
     if claimed is None:
         return None
     _, workspace, slug, revision, subject, person, tool_id, descriptor, bundle, recorded, encrypted = claimed
@@ -101,14 +101,18 @@ def _reauthorize(call: Call) -> bool:
     approval = call.request if call.request and call.request.status == RequestStatus.APPROVED else None
     self_approved = approval and approval.decisions.filter(person=call.person_id).exists()
     if ruling.mode == Mode.ASK and (approval is None or (ruling.independent and self_approved)):
-        call.request = ask_approval(call.id, standing.caller, tool, call.arguments_event_id, independent=ruling.independent)
+        call.request = ask_approval(
+            call.id, standing.caller, tool, call.arguments_event_id, independent=ruling.independent
+        )
         call.status, call.due_at = Status.PENDING_APPROVAL, None
         call.save(update_fields=["request", "status", "due_at"])
         replies.announce_on_commit(call.id)
         return False
     if ruling.grant_id != call.grant_id:
         data = {"grant": ruling.grant_id, "mode": ruling.mode}
-        recording.record(standing.caller.log_id, events.CALL_REAUTHORIZED, actor=recording.SYSTEM, call=call.id, data=data)
+        recording.record(
+            standing.caller.log_id, events.CALL_REAUTHORIZED, actor=recording.SYSTEM, call=call.id, data=data
+        )
     call.grant_id, call.revision, call.valid_until = ruling.grant_id, standing.caller.revision, ruling.valid_until
     call.save(update_fields=["grant", "revision", "valid_until"])
     return True

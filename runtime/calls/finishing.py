@@ -69,8 +69,14 @@ class Ending:
         data, details = activity(outcome)
         error_code = outcome.failure.code if outcome.failure else ""
         data |= {"status": self.status, "error": error_code or None, "digest": self.digest or None}
-        event = recording.draft(events.CALL_FINISHED, actor=actor, call=call_id, data=data, details=details, content=content)
-        return event | vars(outcome.usage) | {"status": self.status, "sources": leading_to(self.status), "error_code": error_code}
+        event = recording.draft(
+            events.CALL_FINISHED, actor=actor, call=call_id, data=data, details=details, content=content
+        )
+        return (
+            event
+            | vars(outcome.usage)
+            | {"status": self.status, "sources": leading_to(self.status), "error_code": error_code}
+        )
 
 
 def activity(outcome: Outcome) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -106,7 +112,9 @@ def finish(work: Work, ending: Ending) -> None:
         return
     tool = work.tool
     if tool.bundle_id == work.bundle_id:
-        report = Report(work.call_id, ending.status, tool.name, tool.version, tool.digest, content, ending.outcome.usage)
+        report = Report(
+            work.call_id, ending.status, tool.name, tool.version, tool.digest, content, ending.outcome.usage
+        )
         replies.announce(work.call_id, report)
     else:
         replies.announce(work.call_id)

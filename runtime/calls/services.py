@@ -38,9 +38,10 @@ def resume(request: Request, actor: Actor, reason: str, **_: Any) -> None:
 
 @transaction.atomic
 def withdraw(calls: QuerySet[Call], ending: Ending, *, actor: Actor) -> int:
-    """End those of `calls` that have not started, and stop the others. 
+    """End those of `calls` that have not started, and stop the others.
 
-    The caller has checked the actor's right to, and holds the workspace's lock. The ending's error code is `revoked` or `cancelled`. Returns how many calls were still open.
+    The caller has checked the actor's right to, and holds the workspace's lock.
+    The ending's error code is `revoked` or `cancelled`. Returns how many calls were still open.
     """
     assert ending.outcome.failure is not None
     found = list(calls.filter(status__in=OPEN).order_by("pk").select_for_update(of=["self"]))

@@ -45,7 +45,9 @@ class _Waiter:
                     self.known = report
                     message = await self.news.get()
                     with suppress(DatabaseDown):  # The call was accepted, and its outcome will come.
-                        report = Report.from_bytes(message) if message else await in_thread(selectors.report_of, report.id)
+                        report = (
+                            Report.from_bytes(message) if message else await in_thread(selectors.report_of, report.id)
+                        )
         return report
 
 
@@ -93,7 +95,10 @@ def _visible_report(secret: str, slug: str | None, call_id: str) -> Report:
 async def _listen() -> None:
     while True:
         try:
-            async with redis.asyncio.from_url(settings.REDIS_URL, socket_timeout=None) as client, client.pubsub() as channel:
+            async with (
+                redis.asyncio.from_url(settings.REDIS_URL, socket_timeout=None) as client,
+                client.pubsub() as channel,
+            ):
                 await channel.subscribe(replies.CHANNEL)
                 async for message in channel.listen():
                     if message["type"] == "message":
@@ -114,7 +119,9 @@ async def _look_at_rows() -> None:
     while True:
         await asyncio.sleep(_LOOK_EVERY)
         cutoff = time.monotonic() - _LOOK_EVERY
-        slow = [(each, each.known) for group in _waiters.values() for each in group if each.known and each.since < cutoff]
+        slow = [
+            (each, each.known) for group in _waiters.values() for each in group if each.known and each.since < cutoff
+        ]
         if slow:
             with suppress(DatabaseDown):
                 statuses = await in_thread(_statuses, [known.id for _, known in slow])

@@ -11,9 +11,11 @@ def over_mcp(space, work, **options):
     """Connect with the token of `space`, and return `await work(client)`."""
 
     async def connected():
-        async with httpx2.AsyncClient(headers={"Authorization": f"Bearer {space.token}"}, timeout=60, verify=False) as http:
-            async with Client(streamable_http_client(f"{space.url}/mcp/", http_client=http), **options) as client:
-                return await work(client)
+        async with (
+            httpx2.AsyncClient(headers={"Authorization": f"Bearer {space.token}"}, timeout=60, verify=False) as http,
+            Client(streamable_http_client(f"{space.url}/mcp/", http_client=http), **options) as client,
+        ):
+            return await work(client)
 
     return asyncio.run(connected())
 

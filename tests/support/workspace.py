@@ -39,7 +39,8 @@ def package_body(source=ECHO, *args, **keys):
 
 def posting_to(upstream):
     """Source that posts its arguments to the server and returns the reply."""
-    return f"""const reply = await fetch("{upstream.url}/effect", {{ method: "POST", body: JSON.stringify(input.request.params) }});
+    return f"""const body = JSON.stringify(input.request.params);
+        const reply = await fetch("{upstream.url}/effect", {{ method: "POST", body }});
         return {{ ok: true, data: await reply.json() }};"""
 
 

@@ -1,5 +1,6 @@
 """Creating workspaces."""
 
+from django.contrib.auth.models import Group
 from django.db import IntegrityError, transaction
 from guardian.shortcuts import assign_perm
 
@@ -24,7 +25,7 @@ def create_workspace(slug: str, name: str, *, actor: Actor) -> Workspace:
     for role, permissions in ROLE_PERMISSIONS.items():
         group = WorkspaceGroup.objects.create(name=f"{workspace.id}:{role}", workspace=workspace, label=role)
         for permission in permissions:
-            assign_perm(permission.value, group.group_ptr, workspace)
+            assign_perm(permission.value, Group(pk=group.pk), workspace)
     after = {"slug": slug, "name": name}
     record(workspace, events.WORKSPACE_CREATED, actor=actor, data={"workspace": workspace.id}, details={"after": after})
     enrol(workspace, actor.person, [Role.OWNER], actor=actor)

@@ -21,7 +21,9 @@ _WAITING: dict[str, str] = {
 _UNKNOWN = " It may have had its effect: do not repeat it before a person has checked."
 
 
-def _result(text: str, structured: dict[str, Any], report: Report | None, *, error: bool = False) -> types.CallToolResult:
+def _result(
+    text: str, structured: dict[str, Any], report: Report | None, *, error: bool = False
+) -> types.CallToolResult:
     meta = report and {"toolcrib/call": {"id": report.id, "version": report.version, "digest": report.digest}}
     return types.CallToolResult(
         content=[types.TextContent(text=text)], structured_content=structured, is_error=error, _meta=meta
@@ -52,4 +54,6 @@ def of_lookup(report: Report) -> types.CallToolResult:
 
 
 def of_refusal(refusal: Refusal) -> types.CallToolResult:
-    return _result(f"{refusal.code}: {refusal.message}", {"status": REFUSED, "error": refusal.as_json()}, None, error=True)
+    return _result(
+        f"{refusal.code}: {refusal.message}", {"status": REFUSED, "error": refusal.as_json()}, None, error=True
+    )

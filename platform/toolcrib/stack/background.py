@@ -31,7 +31,9 @@ def is_ready(url: str) -> bool:
 
 
 @contextmanager
-def running(home: Home, port: int, environment: Mapping[str, str] = {}, *options: str) -> Iterator[subprocess.Popen[bytes]]:
+def running(
+    home: Home, port: int, environment: Mapping[str, str] = {}, *options: str
+) -> Iterator[subprocess.Popen[bytes]]:
     """Yields once a call can run. The process leads a group of its own."""
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "toolcrib", "up", "--home", str(home.path), "--port", str(port), *options],

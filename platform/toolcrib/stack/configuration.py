@@ -46,7 +46,7 @@ class Layout:
         return self.keys[_password_name(role)]
 
     def database_url(self, role: str, database: str = DATABASE) -> str:
-        return f"postgres://{role}:{quote(self.password(role), safe='')}@{quote(str(self.short.postgres), safe='')}:5432/{database}"
+        return f"postgres://{role}:{quote(self.password(role))}@/{database}?host={self.short.postgres}&port=5432"
 
     @property
     def valkey_socket(self) -> Path:

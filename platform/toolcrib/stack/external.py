@@ -14,7 +14,7 @@ from toolcrib.stack.postgres import create_role
 
 
 def database_urls(layout: Layout) -> dict[str, str]:
-    """Given only DATABASE_URL, use it for migrations and, if it may create roles, run the application as a weaker one."""
+    """Given only DATABASE_URL, migrate with it and, if it may create roles, run the application as a weaker one."""
     url = os.environ["DATABASE_URL"]
     if migration_url := os.environ.get("MIGRATION_DATABASE_URL"):
         _connect("DATABASE_URL", url).close()

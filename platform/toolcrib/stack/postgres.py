@@ -41,7 +41,9 @@ def _account() -> pwd.struct_passwd:
     try:
         return pwd.getpwnam(ACCOUNT)
     except KeyError:
-        raise Refusal(f'PostgreSQL will not run as root. Create an account named "{ACCOUNT}", or be another user.') from None
+        raise Refusal(
+            f'PostgreSQL will not run as root. Create an account named "{ACCOUNT}", or be another user.'
+        ) from None
 
 
 class Postgres:
@@ -56,7 +58,12 @@ class Postgres:
             # The account gets its folder as an open descriptor, so the folders above it can stay closed to it.
             descriptor = os.open(layout.home.postgres, os.O_RDONLY | os.O_DIRECTORY)
             self._folder = Path(f"/proc/self/fd/{descriptor}")
-            self._options |= {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": [], "pass_fds": [descriptor]}
+            self._options |= {
+                "user": account.pw_uid,
+                "group": account.pw_gid,
+                "extra_groups": [],
+                "pass_fds": [descriptor],
+            }
 
     def service(self) -> Service:
         if not (self._layout.home.postgres / "data").exists():
@@ -64,7 +71,12 @@ class Postgres:
         settings = {**_SETTINGS, "unix_socket_directories": self._folder}
         return Service(
             "PostgreSQL",
-            [str(self._programs / "postgres"), "-D", str(self._folder / "data"), *(f"--{k}={v}" for k, v in settings.items())],
+            [
+                str(self._programs / "postgres"),
+                "-D",
+                str(self._folder / "data"),
+                *(f"--{k}={v}" for k, v in settings.items()),
+            ],
             self._options,
             log=self._layout.home.logs / "postgres.log",
             before_start=self._clear_stale_locks,
@@ -118,7 +130,9 @@ class Postgres:
             for role in (OWNER, APPLICATION):
                 create_role(connection, role, self._layout.password(role))
             if not connection.execute("SELECT FROM pg_database WHERE datname = %s", [DATABASE]).fetchall():
-                connection.execute(sql.SQL("CREATE DATABASE {} OWNER {}").format(sql.Identifier(DATABASE), sql.Identifier(OWNER)))
+                connection.execute(
+                    sql.SQL("CREATE DATABASE {} OWNER {}").format(sql.Identifier(DATABASE), sql.Identifier(OWNER))
+                )
         return True
 
 

@@ -35,11 +35,15 @@ def run(home: Home, port: int, workers: int) -> None:
             _check_port(port)
             _check_sandbox_settings()
             environment = _start_servers(supervisor, lay_out(home), port)
-            if subprocess.run([*_TOOLCRIB, "setup"], env=environment, preexec_fn=end_with_parent, check=False).returncode:
+            if subprocess.run(
+                [*_TOOLCRIB, "setup"], env=environment, preexec_fn=end_with_parent, check=False
+            ).returncode:
                 raise Refusal("The database could not be set up.")
             commands = {"web": ["web", "--port", str(port)], "beat": ["beat"]}
             commands |= {f"worker {number}": ["worker"] for number in range(1, workers + 1)}
-            supervisor.start(*(Service(name, _TOOLCRIB + words, {"env": environment}) for name, words in commands.items()))
+            supervisor.start(
+                *(Service(name, _TOOLCRIB + words, {"env": environment}) for name, words in commands.items())
+            )
             _supervise(supervisor, home, f"http://127.0.0.1:{port}")
         except KeyboardInterrupt:
             print("Stopping.", file=sys.stderr)
@@ -61,7 +65,9 @@ def _sole_use_of(home: Home) -> IO[str]:
             return lock
         time.sleep(0.1)
     lock.seek(0)
-    raise Refusal(f"Toolcrib is already running in {home.path} (process {lock.read()}). Stop it, or use another --home.")
+    raise Refusal(
+        f"Toolcrib is already running in {home.path} (process {lock.read()}). Stop it, or use another --home."
+    )
 
 
 def _check_port(port: int) -> None:
@@ -100,7 +106,9 @@ def _start_servers(supervisor: Supervisor, layout: Layout, port: int) -> dict[st
         database.wait_until(postgres.provision)
     layout.save_services(port, **urls)
     saved = read_values(layout.home.services).keys() - {"TOOLCRIB_PUBLIC_URL"}
-    return {name: value for name, value in os.environ.items() if name not in saved} | {"TOOLCRIB_HOME": str(layout.home.path)}
+    return {name: value for name, value in os.environ.items() if name not in saved} | {
+        "TOOLCRIB_HOME": str(layout.home.path)
+    }
 
 
 def _supervise(supervisor: Supervisor, home: Home, url: str) -> None:

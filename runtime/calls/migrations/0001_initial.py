@@ -2,65 +2,237 @@
 
 import django.db.models.deletion
 import django.utils.timezone
-import foundation.encryption
-import foundation.ids
 from django.conf import settings
 from django.db import migrations, models
 
+import foundation.encryption
+import foundation.ids
+
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('approvals', '0001_initial'),
-        ('audit', '0001_initial'),
-        ('grants', '0001_initial'),
-        ('registry', '0001_initial'),
-        ('workspaces', '0001_initial'),
+        ("approvals", "0001_initial"),
+        ("audit", "0001_initial"),
+        ("grants", "0001_initial"),
+        ("registry", "0001_initial"),
+        ("workspaces", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Call',
+            name="Call",
             fields=[
-                ('id', models.UUIDField(default=foundation.ids.new_id, editable=False, primary_key=True, serialize=False)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now, editable=False)),
-                ('status', models.CharField(choices=[('pending_approval', 'Pending Approval'), ('queued', 'Queued'), ('running', 'Running'), ('pending_user_input', 'Pending User Input'), ('succeeded', 'Succeeded'), ('failed', 'Failed'), ('rejected', 'Rejected'), ('expired', 'Expired'), ('cancelled', 'Cancelled'), ('outcome_unknown', 'Outcome Unknown')], max_length=24)),
-                ('token', models.UUIDField(null=True)),
-                ('revision', models.BigIntegerField(help_text="The workspace's revision when authority was checked.", null=True)),
-                ('valid_until', models.DateTimeField(help_text='When that check lapses though nothing has changed.', null=True)),
-                ('hidden_arguments', foundation.encryption.EncryptedField(blank=True, editable=False)),
-                ('fingerprint', models.CharField(blank=True, editable=False, max_length=64)),
-                ('idempotency_key', models.CharField(blank=True, max_length=255)),
-                ('due_at', models.DateTimeField(help_text='When the sweeper steps in, unless the call has moved on.', null=True)),
-                ('claim', models.UUIDField(help_text='The id of its `call.started` event.', null=True)),
-                ('stop_reason', models.CharField(blank=True, db_default='', help_text='Tells the worker to stop it.', max_length=32)),
-                ('started_at', models.DateTimeField(null=True)),
-                ('finished_at', models.DateTimeField(null=True)),
-                ('error_code', models.CharField(blank=True, db_default='', max_length=32)),
-                ('cpu_us', models.BigIntegerField(db_default=0, verbose_name='CPU microseconds')),
-                ('wall_us', models.BigIntegerField(db_default=0, verbose_name='wall microseconds')),
-                ('peak_memory_bytes', models.BigIntegerField(db_default=0)),
-                ('network_bytes', models.BigIntegerField(db_default=0)),
-                ('agent', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='workspaces.subject')),
-                ('arguments_event', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='audit.event')),
-                ('bundle', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='registry.bundle')),
-                ('descriptor', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='registry.descriptor')),
-                ('grant', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='grants.grant')),
-                ('outcome_event', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='audit.event')),
-                ('parent', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='calls.call')),
-                ('person', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to=settings.AUTH_USER_MODEL, verbose_name='responsible person')),
-                ('request', models.ForeignKey(db_constraint=False, db_index=False, help_text='The latest question to people.', null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='approvals.request')),
-                ('subject', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='workspaces.subject')),
-                ('tool', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='registry.tool')),
-                ('turn', models.ForeignKey(db_constraint=False, db_index=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='workspaces.turn')),
-                ('workspace', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='workspaces.workspace')),
+                (
+                    "id",
+                    models.UUIDField(default=foundation.ids.new_id, editable=False, primary_key=True, serialize=False),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now, editable=False)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending_approval", "Pending Approval"),
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("pending_user_input", "Pending User Input"),
+                            ("succeeded", "Succeeded"),
+                            ("failed", "Failed"),
+                            ("rejected", "Rejected"),
+                            ("expired", "Expired"),
+                            ("cancelled", "Cancelled"),
+                            ("outcome_unknown", "Outcome Unknown"),
+                        ],
+                        max_length=24,
+                    ),
+                ),
+                ("token", models.UUIDField(null=True)),
+                (
+                    "revision",
+                    models.BigIntegerField(help_text="The workspace's revision when authority was checked.", null=True),
+                ),
+                (
+                    "valid_until",
+                    models.DateTimeField(help_text="When that check lapses though nothing has changed.", null=True),
+                ),
+                ("hidden_arguments", foundation.encryption.EncryptedField(blank=True, editable=False)),
+                ("fingerprint", models.CharField(blank=True, editable=False, max_length=64)),
+                ("idempotency_key", models.CharField(blank=True, max_length=255)),
+                (
+                    "due_at",
+                    models.DateTimeField(
+                        help_text="When the sweeper steps in, unless the call has moved on.", null=True
+                    ),
+                ),
+                ("claim", models.UUIDField(help_text="The id of its `call.started` event.", null=True)),
+                (
+                    "stop_reason",
+                    models.CharField(
+                        blank=True, db_default="", help_text="Tells the worker to stop it.", max_length=32
+                    ),
+                ),
+                ("started_at", models.DateTimeField(null=True)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("error_code", models.CharField(blank=True, db_default="", max_length=32)),
+                ("cpu_us", models.BigIntegerField(db_default=0, verbose_name="CPU microseconds")),
+                ("wall_us", models.BigIntegerField(db_default=0, verbose_name="wall microseconds")),
+                ("peak_memory_bytes", models.BigIntegerField(db_default=0)),
+                ("network_bytes", models.BigIntegerField(db_default=0)),
+                (
+                    "agent",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="workspaces.subject",
+                    ),
+                ),
+                (
+                    "arguments_event",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="audit.event",
+                    ),
+                ),
+                (
+                    "bundle",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="registry.bundle",
+                    ),
+                ),
+                (
+                    "descriptor",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="registry.descriptor",
+                    ),
+                ),
+                (
+                    "grant",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="grants.grant",
+                    ),
+                ),
+                (
+                    "outcome_event",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="audit.event",
+                    ),
+                ),
+                (
+                    "parent",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="calls.call",
+                    ),
+                ),
+                (
+                    "person",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                        verbose_name="responsible person",
+                    ),
+                ),
+                (
+                    "request",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        help_text="The latest question to people.",
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="approvals.request",
+                    ),
+                ),
+                (
+                    "subject",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="workspaces.subject",
+                    ),
+                ),
+                (
+                    "tool",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="registry.tool",
+                    ),
+                ),
+                (
+                    "turn",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="workspaces.turn",
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="workspaces.workspace",
+                    ),
+                ),
             ],
             options={
-                'indexes': [models.Index(fields=['workspace', 'id'], name='call_by_workspace'), models.Index(condition=models.Q(('due_at__isnull', False)), fields=['due_at'], name='calls_due')],
-                'constraints': [models.UniqueConstraint(condition=models.Q(('idempotency_key', ''), _negated=True), fields=('subject', 'idempotency_key'), name='one_call_per_key')],
+                "indexes": [
+                    models.Index(fields=["workspace", "id"], name="call_by_workspace"),
+                    models.Index(condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="calls_due"),
+                ],
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("idempotency_key", ""), _negated=True),
+                        fields=("subject", "idempotency_key"),
+                        name="one_call_per_key",
+                    )
+                ],
             },
         ),
     ]

@@ -91,7 +91,9 @@ def test_a_failure_has_its_code_and_its_usage(space, source, limits, code):
 
 
 def test_a_result_that_does_not_fit_its_schema_fails(space):
-    tool = space.publish("return { total: 'many' }", action={"outputSchema": {"properties": {"total": {"type": "number"}}}})
+    tool = space.publish(
+        "return { total: 'many' }", action={"outputSchema": {"properties": {"total": {"type": "number"}}}}
+    )
     error = space.agent_with(tool).call(tool)["error"]
     assert error["code"] == "invalid_result"
     assert "result.total" in error["message"]

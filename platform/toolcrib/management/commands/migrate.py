@@ -34,7 +34,9 @@ def _connected_with(url: str) -> Iterator[None]:
 
 def _grant_use(role: str) -> None:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT DISTINCT relname FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid WHERE tgname = 'insert_only'")
+        cursor.execute(
+            "SELECT DISTINCT relname FROM pg_trigger JOIN pg_class c ON c.oid = tgrelid WHERE tgname = 'insert_only'"
+        )
         insert_only = [sql.Identifier(name) for (name,) in cursor.fetchall()]
         statements = sql.SQL(
             "GRANT USAGE ON SCHEMA {schema} TO {role};"
@@ -43,7 +45,11 @@ def _grant_use(role: str) -> None:
             + ("REVOKE UPDATE, DELETE ON {insert_only} FROM {role}" if insert_only else "")
         )
         schema = sql.Identifier(_one("SELECT current_schema()"))
-        cursor.execute(statements.format(schema=schema, role=sql.Identifier(role), insert_only=sql.SQL(", ").join(insert_only)).as_string())
+        cursor.execute(
+            statements.format(
+                schema=schema, role=sql.Identifier(role), insert_only=sql.SQL(", ").join(insert_only)
+            ).as_string()
+        )
 
 
 class Command(migrate.Command):
