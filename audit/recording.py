@@ -16,6 +16,8 @@ from foundation.batching import Row, Statement
 from foundation.ids import new_id
 
 SYSTEM = "system"
+DEPLOYMENT_LOG = UUID(int=0)
+"""The log of events outside any workspace."""
 
 EVENT_COLUMNS = """event_id uuid, event_type text, event_time timestamptz, event_actor text, event_call uuid,
     event_line text, event_person uuid, details_salt text, details text, content_salt text, content text"""
