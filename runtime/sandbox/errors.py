@@ -29,3 +29,8 @@ class Exit(Exception):
 
 class Trapped(Exception):
     """The guest crashed."""
+
+    @property
+    def is_stack_overflow(self) -> bool:
+        """For our own runtimes, whose stack in linear memory grows down towards address zero."""
+        return "call stack exhausted" in str(self) or "out of bounds memory access" in str(self)

@@ -64,7 +64,7 @@ class Relay:
         """Where a script starts. Its arguments are on standard input."""
         invocation = self.session.invocation
         argv = [f"{PACKAGE_FOLDER}/{invocation.program.entry}", *invocation.argv]
-        return {"argv": argv, "environment": self.session.environment}, invocation.arguments
+        return {"argv": argv, "environment": self.session.environment}, b""
 
     @operation
     def secret(self, _: bytes, name: str) -> Answer:

@@ -6,7 +6,7 @@ from runtime.sandbox.errors import Halt
 from runtime.sandbox.meter import Meter
 from runtime.sandbox.net.egress import Egress
 from runtime.sandbox.system.filesystem import Filesystem
-from runtime.sandbox.types import DATA_FOLDER, PACKAGE_FOLDER, ErrorCode, Failure, Invocation, Limits, Outcome, Usage
+from runtime.sandbox.types import DATA_FOLDER, PACKAGE_FOLDER, ErrorCode, Failure, Invocation, Limits, Outcome
 from runtime.sandbox.vault import Vault
 
 KEPT_LOG_BYTES = 64 * 1024
@@ -113,7 +113,9 @@ class Session:
                 failure = Failure(ErrorCode.INVALID_RESULT, "The result is nested too deeply.")
         if failure:
             message = redactor.text(failure.message)[:MOST_MESSAGE_LENGTH]
-            failure = Failure(failure.code, message, failure.file, failure.line)
+            failure = Failure(
+                str(failure.code), message, failure.file and redactor.text(failure.file)[:500], failure.line
+            )
         exchanges = egress.exchanges() if egress else ()
         network_bytes = sum(exchange.sent_bytes + exchange.received_bytes for exchange in exchanges)
         return Outcome(
@@ -121,7 +123,7 @@ class Session:
             input_request=input_request,
             failure=failure,
             logs=self._kept_logs() if self._logs else "",
-            usage=Usage(int(meter.cpu() * 1e6), int(meter.wall() * 1e6), meter.peak_memory, network_bytes),
+            usage=meter.usage(network_bytes),
             exchanges=exchanges,
             secrets_read=tuple(self.vault.read),
             effect_unknown=bool(egress and failure and failure.code in _CUT_OFF and egress.effect_unknown()),

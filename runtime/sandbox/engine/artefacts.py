@@ -17,7 +17,7 @@ from runtime.sandbox import settings
 
 _MOST_BYTES = 2 * 2**30
 _SANDBOX = Path(__file__).parent.parent
-_ENGINE_SOURCES = ("engine/instance.py", "engine/linker.py", "engine/binary.py")
+_ENGINE_SOURCES = ("engine/config.py", "engine/linker.py", "engine/binary.py")
 
 
 class BuildFailed(Exception):
@@ -34,28 +34,30 @@ def key(*, sources: Iterable[str] = (), packages: Iterable[str] = (), content: b
 
 def obtain(builder: str, name: str, *, seconds: int, content: bytes = b"") -> Path:
     """The folder `name`, which the module `builder` fills if it is missing. `content` is its standard input."""
-    root = _root()
-    folder = root / name
+    cache = root()
+    folder = cache / name
     if not folder.is_dir():
-        with (root / f"{name}.lock").open("w") as lock:
+        with (cache / f"{name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.is_dir():
-                with tempfile.TemporaryDirectory(dir=root, prefix="building-") as work:
+                with tempfile.TemporaryDirectory(dir=cache, prefix="building-") as work:
                     (built := Path(work, "built")).mkdir()
                     _build(builder, built, seconds, content)
                     built.rename(folder)
-                _prune(root)
+                _prune(cache)
     os.utime(folder)
     return folder
 
 
-def _root() -> Path:
-    root = settings.cache_folder()
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    status = root.stat()
+def root() -> Path:
+    folder = settings.cache_folder()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = folder.stat()
     if status.st_uid != os.geteuid() or status.st_mode & 0o022:
-        raise PermissionError(f"{root} holds machine code, so it must belong to this user and be writable by no other")
-    return root
+        raise PermissionError(
+            f"{folder} holds machine code, so it must belong to this user and be writable by no other"
+        )
+    return folder
 
 
 def _build(builder: str, folder: Path, seconds: int, content: bytes) -> None:

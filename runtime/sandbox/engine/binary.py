@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 FUNCTION, TABLE, MEMORY, GLOBAL = range(4)
-I32_CONST, GLOBAL_GET, END = 0x41, 0x23, 0x0B
+I32_CONST, I32_ADD, GLOBAL_GET, END = 0x41, 0x6A, 0x23, 0x0B
 PAGE = 65536
 
 T = TypeVar("T")
@@ -51,13 +51,26 @@ class Reader:
             self.number()
         return minimum
 
-    def expression(self) -> tuple[int, int]:
-        """A constant expression of one instruction: its opcode and operand."""
-        opcode = self.byte()
-        operand = self.number(signed=opcode == I32_CONST)
-        if opcode not in (I32_CONST, GLOBAL_GET) or self.byte() != END:
-            raise ValueError(f"unsupported constant expression {opcode:#x}")
-        return opcode, operand
+    def expression(self) -> "Sum":
+        terms = Sum([], 0)
+        while (opcode := self.byte()) != END:
+            if opcode == GLOBAL_GET:
+                terms.globals.append(self.number())
+            elif opcode == I32_CONST:
+                terms = Sum(terms.globals, terms.offset + self.number(signed=True))
+            elif opcode != I32_ADD:
+                raise ValueError(f"unsupported constant instruction {opcode:#x}")
+        return terms
+
+
+class Sum(NamedTuple):
+    """A constant expression."""
+
+    globals: list[int]
+    offset: int
+
+    def value(self, known: list[int | None]) -> int:
+        return self.offset + sum(known[index] or 0 for index in self.globals)
 
 
 class Import(NamedTuple):
@@ -73,16 +86,16 @@ class Module:
     global_imports: list[Import] = field(default_factory=list)
     functions: list[int] = field(default_factory=list)
     bodies: list[bytes] = field(default_factory=list)
-    globals: list[int] = field(default_factory=list)
+    globals: list[Sum] = field(default_factory=list)
     function_exports: dict[str, int] = field(default_factory=dict)
     global_exports: dict[str, int] = field(default_factory=dict)
-    elements: list[tuple[tuple[int, int], list[int]]] = field(default_factory=list)
+    elements: list[tuple[Sum, list[int]]] = field(default_factory=list)
     table_size: int = 0
     memory: bytearray = field(default_factory=bytearray)
     """The memory that the module defines, with its data in place."""
 
     def constant(self, name: str) -> int:
-        return self.globals[self.global_exports[name] - len(self.global_imports)]
+        return self.globals[self.global_exports[name] - len(self.global_imports)].offset
 
 
 def parse(data: bytes) -> Module:
@@ -117,7 +130,7 @@ def _read_item(module: Module, section: int, reader: Reader) -> None:
             module.memory = bytearray(reader.minimum() * PAGE)
         case 6:
             reader.take(2)
-            module.globals.append(reader.expression()[1])
+            module.globals.append(reader.expression())
         case 7:
             name, kind, index = reader.name(), reader.byte(), reader.number()
             {FUNCTION: module.function_exports, GLOBAL: module.global_exports}.get(kind, {})[name] = index
@@ -131,7 +144,7 @@ def _read_item(module: Module, section: int, reader: Reader) -> None:
             module.bodies.append(reader.blob())
         case 11:
             reader.byte()
-            address, content = reader.expression()[1], reader.blob()
+            address, content = reader.expression().offset, reader.blob()
             module.memory[address : address + len(content)] = content
         case _:
             raise ValueError(f"unsupported section {section}")

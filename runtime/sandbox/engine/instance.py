@@ -18,6 +18,7 @@ import wasmtime
 from wasmtime import _ffi as ffi
 
 from runtime.sandbox.engine import memory as memories
+from runtime.sandbox.engine.config import RESERVATION, WASM_STACK, configuration
 from runtime.sandbox.engine.memory import Image
 from runtime.sandbox.errors import Halt, Trapped
 from runtime.sandbox.meter import Meter
@@ -26,8 +27,7 @@ from runtime.sandbox.types import ErrorCode
 F = TypeVar("F", bound=Callable[..., Any])
 
 _TICK_SECONDS = 0.02
-_WASM_STACK = 2 * 2**20
-_THREAD_STACK = _WASM_STACK + 2**20
+_THREAD_STACK = WASM_STACK + 2**20
 _TABLE_ELEMENTS = 200_000
 _TABLES = 4
 
@@ -58,7 +58,7 @@ _define = _bind(
     _brief, "wasmtime_linker_define_func_unchecked", _P, _P, c_char_p, c_size_t, c_char_p, c_size_t, _P, _P, _P, _P
 )
 _FUNCTION_OFFSET = ffi.wasmtime_extern_t.of.offset
-_Values = c_uint64 * 16  # eight raw values of 16 bytes
+_Values = c_uint64 * 16  # eight raw values, of 16 bytes each
 
 
 class _Thread(threading.local):
@@ -74,6 +74,7 @@ def _epoch_reached(_context: int, _data: int, ticks: Any, _kind: Any) -> int | N
     instance = _thread.instance
     try:
         instance.meter.check()
+        instance.meter.pace()
     except BaseException as error:
         instance.error = error
         return _error_new(b"halted")
@@ -84,7 +85,7 @@ def _epoch_reached(_context: int, _data: int, ticks: Any, _kind: Any) -> int | N
 @ffi.wasmtime_memory_get_callback_t
 def _memory_extent(_data: int, size: Any, capacity: Any) -> int:
     memory = _thread.instance.memory
-    size[0], capacity[0] = len(memory.view), memories.RESERVATION
+    size[0], capacity[0] = len(memory.view), RESERVATION
     return memory.address
 
 
@@ -108,15 +109,7 @@ def _memory_new(_data: int, request: Any, created: Any) -> int:
 
 @cache
 def engine() -> wasmtime.Engine:
-    config = wasmtime.Config()
-    config.epoch_interruption = True
-    config.max_wasm_stack = _WASM_STACK
-    config.memory_reservation = memories.RESERVATION
-    config.memory_guard_size = memories.GUARD
-    config.memory_may_move = False
-    config.memory_init_cow = False  # wasmtime can't map into memory that it didn't create
-    config.wasm_threads = config.wasm_memory64 = config.wasm_multi_memory = False
-    config.wasm_gc = config.wasm_exceptions = False
+    config = configuration()
     ffi.wasmtime_config_host_memory_creator_set(config.ptr(), ffi.wasmtime_memory_creator_t(new_memory=_memory_new))
     return wasmtime.Engine(config)
 
@@ -167,6 +160,11 @@ def signatures(host: type) -> dict[str, str]:
     return {name: method.signature for name in dir(host) if hasattr(method := getattr(host, name), "signature")}
 
 
+def function_type(signature: str) -> wasmtime.FuncType:
+    kinds = {"i": wasmtime.ValType.i32, "I": wasmtime.ValType.i64}
+    return wasmtime.FuncType(*([kinds[kind]() for kind in side] for side in signature.split(">")))
+
+
 def _callback(method: Callable[..., Any], signature: str) -> Any:
     parameters, result = signature.split(">")
     layout = struct.Struct("<" + "".join("I12x" if kind == "i" else "q8x" for kind in parameters))
@@ -195,12 +193,11 @@ _callbacks: list[Any] = []
 @cache
 def _linker(module: str, host: type) -> wasmtime.Linker:
     linker = wasmtime.Linker(engine())
-    kinds = {"i": wasmtime.ValType.i32, "I": wasmtime.ValType.i64}
     for name, signature in signatures(host).items():
-        function_type = wasmtime.FuncType(*([kinds[kind]() for kind in side] for side in signature.split(">")))
+        kind = function_type(signature)
         _callbacks.append(callback := _callback(getattr(host, name), signature))
         names = module.encode(), len(module), name.encode(), len(name)
-        if error := _define(linker.ptr(), *names, function_type.ptr(), callback, None, None):
+        if error := _define(linker.ptr(), *names, kind.ptr(), callback, None, None):
             raise Trapped(_message(error, None))
     return linker
 
@@ -287,8 +284,7 @@ class Instance:
 
     def _fail(self, error: int | None, trap: int | None) -> None:
         message = _message(error, trap)
-        failure, self.error = self.meter.halt or self.error or Trapped(message), None
-        raise failure
+        raise self.meter.halt or self.error or Trapped(message)
 
 
 def _message(error: int | None, trap: int | None) -> str:

@@ -71,8 +71,8 @@ def link(parts: list[Part], *, host: Collection[str], exports: Collection[str], 
                 traps.append(_TRAP)
             function_map[index] = target
         bodies += [_relocate(body, function_map, type_map, part.globals) for body in part.module.bodies]
-        for (opcode, operand), functions in part.module.elements:
-            offset = constant(operand if opcode == binary.I32_CONST else part.globals[operand] or 0)
+        for start, functions in part.module.elements:
+            offset = constant(start.value(part.globals))
             elements.append(b"\0" + offset + b"\x0b" + binary.vector(number(function_map[f]) for f in functions))
 
     return binary.assemble(

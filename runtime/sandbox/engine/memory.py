@@ -6,15 +6,15 @@ import os
 import re
 import tempfile
 import threading
+import weakref
 from functools import cache
 
-RESERVATION = 2**32
-GUARD = 2**25
-"""Compiled code does no bounds checks. It relies on this much address space, and a guard after it, being unmapped."""
+from runtime.sandbox.engine.config import GUARD, RESERVATION
 
 _IDLE_MEMORIES = 24
 _MOST_KEPT_BYTES = 3 * 2**20
 _PAGE = mmap.PAGESIZE
+_BLOCK = 65536
 _MAP_FIXED = 0x10
 _READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
 
@@ -34,34 +34,55 @@ class OutOfBounds(ValueError):
     pass
 
 
-class Image:
-    """The content of a memory, frozen."""
-
-    def __init__(self, content: bytes | memoryview) -> None:
-        self.size = len(content)
-        self.file = (
-            open(os.memfd_create("snapshot"), "r+b", buffering=0)  # noqa: SIM115, PTH123
-            if hasattr(os, "memfd_create")
-            else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        )
-        self.file.truncate(self.size)
-        zeros = bytes(65536)
-        for start in range(0, self.size, len(zeros)):
-            if (block := bytes(content[start : start + len(zeros)])) != zeros:
-                os.pwrite(self.file.fileno(), block, start)
-        self.content = memoryview(mmap.mmap(self.file.fileno(), self.size, prot=mmap.PROT_READ))
-
-    def __del__(self) -> None:
-        if file := getattr(self, "file", None):
-            file.close()
-
-
-def _map(address: int, size: int, protection: int, image: Image | None = None) -> int:
-    flags = mmap.MAP_PRIVATE | (0 if image else mmap.MAP_ANONYMOUS) | (_MAP_FIXED if address else 0)
-    mapped: int = _libc.mmap(address, size, protection, flags, image.file.fileno() if image else -1, 0)
+def _map(address: int, size: int, protection: int, file: int = -1, offset: int = 0) -> int:
+    flags = mmap.MAP_PRIVATE | (mmap.MAP_ANONYMOUS if file < 0 else 0) | (_MAP_FIXED if address else 0)
+    mapped: int = _libc.mmap(address, size, protection, flags, file, offset)
     if mapped == -1:
         raise MemoryError(f"can't map a guest's memory: {os.strerror(ctypes.get_errno())}")
     return mapped
+
+
+def _view(address: int, size: int) -> memoryview:
+    return memoryview((ctypes.c_char * RESERVATION).from_address(address)).cast("B")[:size]
+
+
+def _anonymous_file() -> int:
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("snapshot")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+class Image:
+    """The content of a memory, frozen. It stores only the blocks in which it differs from `base`."""
+
+    def __init__(self, content: bytes | memoryview, base: "Image | None" = None) -> None:
+        self.size = len(content)
+        self.stored_bytes = 0
+        self._base = base
+        self._file = _anonymous_file()
+        weakref.finalize(self, os.close, self._file).atexit = False
+        os.ftruncate(self._file, self.size)
+        own, zeros = bytearray(), bytes(_BLOCK)
+        for start in range(0, self.size, _BLOCK):
+            block = bytes(content[start : start + _BLOCK])
+            own.append(not base or block != base.content[start : start + _BLOCK].tobytes())
+            if own[-1] and block != zeros:
+                if os.pwrite(self._file, block, start) != len(block):
+                    raise MemoryError("there is no room for a snapshot")
+                self.stored_bytes += len(block)
+        self._runs = [(run.start() * _BLOCK, min(run.end() * _BLOCK, self.size)) for run in _RUNS.finditer(own)]
+        address = _map(0, self.size, 0)
+        weakref.finalize(self, _libc.munmap, address, self.size).atexit = False
+        self.map(address, mmap.PROT_READ)
+        self.content: memoryview = _view(address, self.size)
+        """Valid only while this image is."""
+
+    def map(self, address: int, protection: int) -> None:
+        if self._base:
+            self._base.map(address, protection)
+        for start, end in self._runs:
+            _map(address + start, end - start, protection, self._file, start)
 
 
 class Memory:
@@ -70,7 +91,7 @@ class Memory:
     def __init__(self) -> None:
         self._reserved = _map(0, GUARD + RESERVATION + GUARD, 0)
         self.address = self._reserved + GUARD
-        self._whole = memoryview((ctypes.c_char * RESERVATION).from_address(self.address)).cast("B")
+        self._whole = _view(self.address, RESERVATION)
         self.view = self._whole[:0]
         self.image: Image | None = None
         self._written = b""
@@ -96,7 +117,7 @@ class Memory:
         self._shrink(0)
         self.image = image
         if image:
-            _map(self.address, image.size, _READ_WRITE, image)
+            image.map(self.address, _READ_WRITE)
             self.view = self._whole[: image.size]
 
     def reset(self) -> None:

@@ -10,7 +10,16 @@ from runtime.sandbox.engine import binary, linker
 from runtime.sandbox.engine.instance import engine
 
 HOST = ("relay", "resolve", "source", "collect", "clock_time_get", "random_get")
-QUICKJS_EXPORTS = ("drive", "qjs_alloc", "new_function", "global_object", "set_prop", "eval_code")
+QUICKJS_EXPORTS = (
+    "drive",
+    "settle",
+    "track_rejections",
+    "qjs_alloc",
+    "new_function",
+    "global_object",
+    "set_prop",
+    "eval_code",
+)
 TYPESCRIPT_EXPORTS = tuple(
     f"qjst_{name}" for name in ("alloc", "transform", "result_ptr", "result_len", "error_ptr", "error_len")
 )
@@ -21,8 +30,10 @@ def _build(name: str, file: str, exports: tuple[str, ...]) -> None:
     assert spec and spec.origin
     guest = binary.parse(Path(spec.origin).with_name(file).read_bytes())
     glue = binary.parse(bytes(wasmtime.wat2wasm(Path(__file__).with_name("glue.wat").read_text())))
-    parts = [linker.Part(glue, [None]), linker.Part(guest, [None, *guest.globals[1:]])]
-    linked = linker.link(parts, host=HOST, exports=exports, stack=guest.globals[0], table_size=guest.table_size)
+    parts = [linker.Part(glue, [None, guest.table_size]), linker.Part(guest, [None])]
+    linked = linker.link(
+        parts, host=HOST, exports=exports, stack=guest.globals[0].offset, table_size=guest.table_size + 1
+    )
     Path(f"{name}.code").write_bytes(wasmtime.Module(engine(), linked).serialize())
     Path(f"{name}.memory").write_bytes(zlib.compress(guest.memory))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from runtime.sandbox.errors import Refusal
 from runtime.sandbox.relay import MOST_BODY_BYTES, Answer, Relay, operation
-from runtime.sandbox.system.filesystem import Filesystem, Folder, error
+from runtime.sandbox.system.filesystem import Filesystem, Folder
 
 
 def _system_call(method: Callable[..., Answer | None]) -> Callable[..., Answer | None]:
@@ -58,9 +58,7 @@ class FileRelay(Relay):
 
     @_system_call
     def ftruncate(self, _: bytes, number: int, size: int) -> None:
-        if not (descriptor := self._files.descriptor(number)).writable:
-            raise error(errno.EINVAL)
-        self._files.resize(descriptor.node, int(size))
+        self._files.truncate(number, int(size))
 
     @_system_call
     def scandir(self, _: bytes, path: str) -> Answer:

@@ -2,7 +2,9 @@
 ;; Values are the handles of quickjs-rs; a function that returns -1 or 0 for one makes the guest throw.
 (module
   (import "env" "__stack_pointer" (global $sp (mut i32)))
+  (import "env" "__table_base" (global $table_base i32))
   (import "env" "memory" (memory 1))
+  (import "env" "table" (table 1 funcref))
 
   ;; The host answers in an inbox: the sizes of a head and a body, then both if they fit. If not, we `collect` them.
   (import "host" "relay" (func $relay (param i32 i32 i32 i32 i32)))
@@ -26,6 +28,7 @@
   (import "qjs" "set_prop" (func $set_prop (param i32 i32 i32 i32) (result i32)))
   (import "qjs" "free_value" (func $free_value (param i32)))
   (import "qjs" "call_function" (func $call_function (param i32 i32 i32 i32 i32) (result i32)))
+  (import "qjs" "run_gc" (func $run_gc))
   (import "qjs" "execute_pending_jobs" (func $run_jobs (result i32)))
 
   (func $push (param $size i32) (result i32)
@@ -69,6 +72,42 @@
         (br $next)))
     (call $pop (i32.const 16))
     (local.get $status))
+
+  ;; quickjs-rs exports nothing for the next three jobs, so they use its layouts. A handle has its JSValue at 0 and its
+  ;; JSRuntime at 16. That has malloc_size at 24, the threshold for collecting at 116, the rejection tracker and its
+  ;; argument at 180 and 184, and the list of jobs at 188.
+
+  ;; Reports rejections to step(-1, promise, reason, handled). Not zero if the layout is not the one above.
+  (func (export "track_rejections") (param $step i32) (result i32) (local $runtime i32)
+    (local.set $runtime (i32.load offset=16 (local.get $step)))
+    (i32.store offset=180 (local.get $runtime) (global.get $table_base))
+    (i32.store offset=184 (local.get $runtime) (local.get $step))
+    (i32.ne (i32.load offset=188 (local.get $runtime)) (i32.add (local.get $runtime) (i32.const 188))))
+
+  (func $borrowed (param $at i32) (param $like i32) (param $value i64) (result i32)
+    (memory.copy (local.get $at) (local.get $like) (i32.const 24))
+    (i64.store (local.get $at) (local.get $value))
+    (local.get $at))
+
+  (elem (global.get $table_base) $rejected)
+  (func $rejected (param i32) (param $promise i64) (param $reason i64) (param $handled i32) (param $step i32) (local $at i32)
+    (local.set $at (call $push (i32.const 128)))
+    ;; A JSValue whose upper half is zero is a small integer.
+    (i32.store (local.get $at) (call $borrowed (i32.add (local.get $at) (i32.const 32)) (local.get $step) (i64.const 0xffffffff)))
+    (i32.store offset=4 (local.get $at) (call $borrowed (i32.add (local.get $at) (i32.const 56)) (local.get $step) (local.get $promise)))
+    (i32.store offset=8 (local.get $at) (call $borrowed (i32.add (local.get $at) (i32.const 80)) (local.get $step) (local.get $reason)))
+    (i32.store offset=12 (local.get $at)
+      (call $borrowed (i32.add (local.get $at) (i32.const 104)) (local.get $step) (i64.extend_i32_u (local.get $handled))))
+    (drop (call $call_function (local.get $step) (local.get $step) (local.get $at) (i32.const 4) (i32.add (local.get $at) (i32.const 16))))
+    (call $free_value (i32.load offset=16 (local.get $at)))
+    (call $pop (i32.const 128)))
+
+  ;; Before a snapshot: collects, and leaves room, so that a short call neither walks the whole heap nor grows it.
+  (func (export "settle") (param $step i32) (local $runtime i32)
+    (call $run_gc)
+    (call $free (call $alloc (i32.const 0x40000)) (i32.const 0x40000))
+    (local.set $runtime (i32.load offset=16 (local.get $step)))
+    (i32.store offset=116 (local.get $runtime) (i32.add (i32.load offset=24 (local.get $runtime)) (i32.const 0x10000))))
 
   ;; relay(head, body): the reply's head, parsed, with any body as its property "body".
   (func $request (param $head i32) (param $body i32) (result i32)

@@ -24,7 +24,7 @@ _BOOT = b"""{
     if (stage) import("toolcrib:main.js").then((main) => (step = main.step), failed);
     return stage > 0;
   };
-  (stage) => step(stage);
+  (stage, promise, reason, handled) => step(stage, promise, reason, handled);
 }"""
 
 
@@ -110,6 +110,9 @@ class QuickJS:
             instance.call(b"eval_code", *_put(instance, b"qjs_alloc", _BOOT), out)
             self._step = int.from_bytes(instance.memory.read(out, 4), "little")
             self.drive(instance, 1)
+            if instance.call(b"track_rejections", self._step):
+                raise Trapped("this is not the release of quickjs-rs that the sandbox was written for")
+            self.settle(instance)
             self.image = Image(instance.memory.view)
             """A guest with every web API in place, and no program."""
 
@@ -117,6 +120,10 @@ class QuickJS:
         """Runs one of the stages of `main.js` to its end."""
         if instance.call(b"drive", self._step, stage):
             raise Trapped("its event loop broke")
+
+    def settle(self, instance: Instance) -> None:
+        """Readies the heap for a snapshot."""
+        instance.call(b"settle", self._step)
 
     def strip_types(self, name: str, source: str, meter: Meter) -> str:
         """Raises `Halt` for a syntax error. The result's lines are not those of `source`."""

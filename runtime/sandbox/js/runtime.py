@@ -11,15 +11,15 @@ from runtime.sandbox.engine.instance import Instance
 from runtime.sandbox.errors import Exit, Halt, Refusal, Trapped
 from runtime.sandbox.js.files import FileRelay
 from runtime.sandbox.js.quickjs import Imports, QuickJS
-from runtime.sandbox.js.sources import OURS, Sources, Unresolved
+from runtime.sandbox.js.sources import OURS, Reach, Sources, Unresolved
 from runtime.sandbox.js.web import WebRelay
 from runtime.sandbox.meter import COMPILE_LIMITS
 from runtime.sandbox.relay import Answer, operation
 from runtime.sandbox.session import Session
 from runtime.sandbox.types import ErrorCode, Invocation, Kind, Problem, Program
 
-COMPILE, EVALUATE, INVOKE, SETTLE = 1, 2, 3, 4
-"""The stages of `main.js`. SETTLE tidies the heap for a snapshot."""
+COMPILE, EVALUATE, INVOKE = 1, 2, 3
+"""The stages of `main.js`."""
 
 _GUEST = Path(__file__).with_name("guest")
 _LINK, _FILE = f"{OURS}link/", f"{OURS}file/"
@@ -37,6 +37,7 @@ class Guide(WebRelay, FileRelay):
     def __init__(self, session: Session, sources: Sources, problems: list[Halt] | None = None) -> None:
         super().__init__(session)
         self.pristine = True
+        self.reach = Reach()
         self._sources = sources
         self._problems = problems
         """When checking, collects what would end a run."""
@@ -82,9 +83,10 @@ class Guide(WebRelay, FileRelay):
         sources, problems = self._sources, self._problems
         program, names = sources.program, [sources.program.entry]
         if problems is not None:
-            names = sources.reachable(self.session.meter, problems.append)
+            self.reach = sources.reach(self.session.meter)
+            names = self.reach.files
         elif program.kind == Kind.NODE:
-            names += filter(sources.is_script, sources.reachable(self.session.meter, lambda _: None)[1:])
+            names += filter(sources.is_script, sources.reach(self.session.meter).files[1:])
         files = [[name, sources.is_script(name)] for name in reversed(names)]
         return {"kind": program.kind, "entry": program.entry, "files": files, "checking": problems is not None}, b""
 
@@ -159,15 +161,14 @@ class JavaScript:
 
     def run(self, session: Session) -> None:
         engine, meter, program = self._engine, session.meter, session.invocation.program
-        prepared = snapshots.prepared(program, self._sources)
+        prepared = snapshots.prepared(program, self._sources, meter)
         image, stage = prepared.snapshot()
         guide = Guide(session, prepared.state)
 
         def capture(reached: int, cpu_seconds: float) -> None:
             if guide.pristine and prepared.deserves_snapshot(cpu_seconds):
-                engine.drive(instance, SETTLE)
-                if guide.pristine:
-                    prepared.capture(instance, reached)
+                engine.settle(instance)
+                prepared.capture(instance, engine.image, reached)
 
         with Instance(engine.code, image or engine.image, meter) as instance:
             try:
@@ -183,8 +184,7 @@ class JavaScript:
             except Exit as end:
                 session.exit(end.status)
             except Trapped as trap:
-                # QuickJS for WASI has no stack check of its own. Its stack ends at address zero.
-                if "call stack exhausted" in str(trap) or "out of bounds memory" in str(trap):
+                if trap.is_stack_overflow:  # QuickJS for WASI has no check of its own
                     raise Halt(ErrorCode.TOOL_ERROR, "RangeError: Maximum call stack size exceeded") from None
                 raise
         if not (session.result or session.input_request):
@@ -192,12 +192,19 @@ class JavaScript:
 
     def check(self, program: Program) -> list[Problem]:
         session, found = Session(Invocation(program, "", b""), COMPILE_LIMITS), list[Halt]()
+        guide = Guide(session, sources := self._sources(program), found)
         with Instance(self._engine.code, self._engine.image, session.meter) as instance, session.meter.uncharged():
-            instance.start(Imports(instance, Guide(session, self._sources(program), found)))
+            instance.start(Imports(instance, guide))
             try:
                 self._engine.drive(instance, COMPILE)
             except Trapped:
                 found.append(Halt(ErrorCode.TOOL_ERROR, "SyntaxError: the source is nested too deeply"))
+        found += guide.reach.unreadable
+        # QuickJS reports import declarations itself, and no literal can fool it, but it stops at the first bad file.
+        stopped = bool(found)
+        for name, (specifier, form), error in guide.reach.unresolved[:100]:
+            if form != "static" or stopped:
+                found.append(sources.unresolved(name, specifier, error))
         return [Problem(halt.failure.file or program.entry, halt.failure.line, str(halt)) for halt in found]
 
     def _sources(self, program: Program) -> Sources:

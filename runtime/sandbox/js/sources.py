@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
 import orjson
@@ -38,10 +39,24 @@ _NODE_BUILTINS = re.compile(
 _FRAME = re.compile(r"^ {4}at (?:[^(\n]*\()?([^\n]+?):(\d{1,9})(?::(\d{1,9}))?\)?$", re.MULTILINE)
 _NAMED_EXPORTS = re.compile(r"\bexports\.([A-Za-z_$][\w$]*+)\s*+=|\bmodule\.exports\s*+=\s*+\{([^}]{0,5000})")
 _FIRST_SCRIPT_LINE = 1000
+_COMMONJS = "exports, require, module, __filename, __dirname"
 
 
 class Unresolved(Exception):
     pass
+
+
+class MissingPackage(Unresolved):
+    pass
+
+
+@dataclass
+class Reach:
+    """The entry and the files that it names, directly or not, as far as a look at their text can tell."""
+
+    files: list[str] = field(default_factory=list)
+    unreadable: list[Halt] = field(default_factory=list)
+    unresolved: list[tuple[str, lexer.Reference, Unresolved]] = field(default_factory=list)
 
 
 class Sources:
@@ -77,7 +92,9 @@ class Sources:
             folder = posixpath.dirname(folder)
             if found := self._find(posixpath.join(folder, "node_modules", specifier)):
                 return found
-        raise Unresolved(f'"{specifier}" is not in the package: install it with npm, and `toolcrib push` bundles it')
+        raise MissingPackage(
+            f'"{specifier}" is not in the package: install it with npm, and `toolcrib push` bundles it'
+        )
 
     def is_script(self, name: str) -> bool:
         """Is the file compiled as a function in sloppy mode, and not as an ES module?"""
@@ -105,18 +122,18 @@ class Sources:
         return text + "\n"
 
     def script(self, name: str, meter: Meter) -> str:
-        """An expression for the file's function. QuickJS gives scripts no names, so each gets lines of its own."""
-        if name.endswith(".json"):
-            return f"(function (_, __, module) {{ module.exports = JSON.parse({json.dumps(self._decoded(name))}); }})"
-        text = self.text(name, meter)
+        """A script that throws the file's function. Throwing first means that no stray brace can get code run early.
+
+        QuickJS gives scripts no names, so each gets line numbers of its own.
+        """
+        is_json = name.endswith(".json")
+        text = f"module.exports = JSON.parse({json.dumps(self._decoded(name))});" if is_json else self.text(name, meter)
         with self._lock:
             if name not in self._scripts:
                 start = max((lines.stop for lines in self._scripts.values()), default=_FIRST_SCRIPT_LINE)
                 self._scripts[name] = range(start, start + text.count("\n") + 2)
-        head = (
-            "async function ()" if self._is_body(name) else "function (exports, require, module, __filename, __dirname)"
-        )
-        return "\n" * (self._scripts[name].start - 1) + f"({head} {{{text}\n}})"
+        head = "async function $tool()" if self._is_body(name) else f"function $tool({_COMMONJS})"
+        return "\n" * (self._scripts[name].start - 1) + f"{{throw $tool; {head} {{{text}\n}}}}"
 
     def text(self, name: str, meter: Meter) -> str:
         if name not in self._texts:
@@ -128,9 +145,8 @@ class Sources:
             self._texts[name] = text
         return self._texts[name]
 
-    def reachable(self, meter: Meter, report: Callable[[Halt], None]) -> list[str]:
-        """The entry, and the files that it names, directly or not. What is wrong with them goes to `report`."""
-        names, readable = [self.program.entry], []
+    def reach(self, meter: Meter) -> Reach:
+        reach, names = Reach(), [self.program.entry]
         seen = set(names)
         for name in names:
             meter.check()
@@ -138,22 +154,21 @@ class Sources:
                 found = set() if name.endswith(".json") else set(lexer.references(self.text(name, meter)))
             except Halt as halt:
                 meter.check()
-                report(halt)
+                reach.unreadable.append(halt)
                 continue
-            readable.append(name)
-            for specifier, form in sorted(found):
-                if form == "require" and self.program.kind != Kind.NODE:
+            reach.files.append(name)
+            for reference in sorted(found):
+                if reference.form == "require" and self.program.kind != Kind.NODE:
                     continue
                 try:
-                    target = self.resolve(name, specifier)
+                    target = self.resolve(name, reference.specifier)
                 except Unresolved as error:
-                    if form != "static":  # QuickJS itself tells us of those, and is never fooled by a literal
-                        report(self.unresolved(name, specifier, error))
-                else:
-                    if target not in seen and target in self.program.files:
-                        seen.add(target)
-                        names.append(target)
-        return readable
+                    reach.unresolved.append((name, reference, error))
+                    continue
+                if target not in seen and target in self.program.files:
+                    seen.add(target)
+                    names.append(target)
+        return reach
 
     def unresolved(self, importer: str, specifier: str, error: Unresolved) -> Halt:
         name = importer if importer in self.program.files else self.program.entry

@@ -218,7 +218,7 @@ class Egress:
                     (scrub(name).decode("latin-1"), scrub(value).decode("latin-1")) for name, value in reply.headers
                 ]
                 reason, final = scrub(reply.reason).decode("latin-1"), scrub(str(url).encode()).decode()
-                return Response(reply.status, reason, fields, final, hop > 0, scrub(b"".join(reply.chunks)))
+                return Response(reply.status, reason, fields, final, hop > 0, scrub(bytes(reply.body)))
             if redirect == "error":
                 raise _invalid(f"{url.host} answered with a redirect.")
             previous, url = url, _parse(location.decode(errors="replace"), url)
@@ -256,6 +256,9 @@ class Egress:
             raise _denied(f"{url.host} is not among the hosts that this tool declares in network.hosts.")
         secure, operator = url.scheme == "https:", self._settings
         found = (yield from addresses.resolve(url.name)) if secure or self._allowed else ()
+        if secure:
+            with self._meter.uncharged():  # the first request of a process loads the root certificates
+                http.tls_context(operator.ca_bundle)
         tls_name = url.name.strip("[]").removesuffix(".") if secure else None
         routes = [
             http.Route(

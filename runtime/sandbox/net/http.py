@@ -54,7 +54,7 @@ class Reply:
         self.status = 0
         self.reason = b""
         self.headers: list[tuple[bytes, bytes]] = []
-        self.chunks: list[bytes] = []
+        self.body = bytearray()
         self.complete = self.reusable = False
         self._count = count
         self._bodiless = bodiless
@@ -112,12 +112,12 @@ class Reply:
             self.complete = self._bodiless
 
     def on_body(self, data: bytes) -> None:
-        self._overhead = min(0, self._overhead - len(data))
+        self._overhead = 0
         if self._compressed:
             self._inflate(data)
         else:
             self._count(len(data))
-            self.chunks.append(data)
+            self.body += data
 
     def on_message_complete(self) -> None:
         if self.status:
@@ -137,7 +137,7 @@ class Reply:
             if not piece and not data:
                 return
             self._count(len(piece))
-            self.chunks.append(piece)
+            self.body += piece
 
 
 def exchange(connection: socket.socket, request: bytes, reply: Reply) -> Generator[Wait, None, None]:
@@ -200,7 +200,7 @@ def _connect(route: Route) -> Generator[Wait, None, socket.socket]:
         if route.proxy:
             yield from _tunnel(connection, route, route.proxy)
         if route.tls_name:
-            connection = _tls(route.ca_bundle).wrap_socket(
+            connection = tls_context(route.ca_bundle).wrap_socket(
                 connection, server_hostname=route.tls_name, do_handshake_on_connect=False
             )
             yield from _handshake(connection)
@@ -233,7 +233,7 @@ def _handshake(connection: ssl.SSLSocket) -> Generator[Wait, None, None]:
 
 
 @lru_cache(maxsize=2)
-def _tls(ca_bundle: str | None) -> ssl.SSLContext:
+def tls_context(ca_bundle: str | None) -> ssl.SSLContext:
     import certifi
 
     context = ssl.create_default_context()

@@ -166,6 +166,11 @@ class Filesystem:
         self._bytes = 0
         self._files = 0
 
+    @staticmethod
+    def encode(name: str) -> bytes:
+        """Names are bytes to a guest. Those that are not UTF-8 come back as they were given."""
+        return name.encode(errors="surrogateescape")
+
     def find(self, path: str, within: Trail | None = None, *, follow: bool = True) -> Place:
         """With `within`, the path must be relative and stay inside that folder."""
         if not path or "\0" in path:
@@ -273,6 +278,11 @@ class Filesystem:
             raise error(errno.EINVAL)
         descriptor.position = position
         return position
+
+    def truncate(self, number: int, size: int) -> None:
+        if not (descriptor := self.descriptor(number)).writable:
+            raise error(errno.EBADF if descriptor.trail else errno.EINVAL)
+        self.resize(descriptor.node, size)
 
     def resize(self, node: Node, size: int) -> None:
         """A hole counts as if it were written."""

@@ -1,7 +1,6 @@
 // Sets up the globals, and takes a program through the stages that the host asks for.
 
-import { decode, host, stringify } from "./host.js";
-import { parse } from "./json.js";
+import { host, stringify } from "./host.js";
 import { timerFunctions, turn } from "./loop.js";
 import { call, compileScript, failure, finish, gateway, report } from "./program.js";
 import { runModule } from "./tools.js";
@@ -47,19 +46,13 @@ async function compile() {
   }
   for (const [name, isScript] of program.files) {
     try {
-      if (!isScript) await import(`toolcrib:link/${name}`);
-      else if (program.checking) check(name);
+      if (program.checking && name.endsWith(".json")) compileScript(name)(null, null, {});
+      else if (!isScript) await import(`toolcrib:link/${name}`);
       else exported = { default: compileScript(name) };
     } catch (error) {
       if (error !== Symbol.for("toolcrib.stop")) host(["problem", name, `${error}`, error?.stack ?? ""]);
     }
   }
-}
-
-function check(name) {
-  const source = decode(host(["script", name]).body);
-  if (name.endsWith(".json")) JSON.parse(parse(source.slice(source.indexOf('"'), source.lastIndexOf('"') + 1)));
-  else (0, eval)(`throw Symbol.for("toolcrib.stop");${source}`);
 }
 
 async function evaluate() {
@@ -85,27 +78,35 @@ function invoke() {
   return node.run(program.entry, program.files.at(-1)[1]);
 }
 
-// QuickJS collects when the heap is half as large again as after its last collection. Collecting now, with ballast,
-// keeps a short call from having to walk the whole snapshot, and leaves the heap room to work in.
-async function settle() {
-  for (let ballast = [], size = 0; size < 3; size++) ballast.push({ bytes: new ArrayBuffer(1 << 17) });
+const STAGES = [null, compile, evaluate, invoke];
+const rejections = new Map();
+
+function idle() {
+  // A rejection that nobody handled is the likely reason for having come to a stop.
+  for (const reason of rejections.values()) throw reason;
+  if (!whenIdle) throw failure("no_result", "The tool is waiting for a promise that nothing can settle.");
+  whenIdle();
 }
 
-const STAGES = [null, compile, evaluate, invoke, settle];
-
-/** Starts a stage, or with 0 goes on with it. False once it has ended. */
-export function step(stage) {
+/** Starts a stage, or with 0 goes on with it, and is false once it has ended. With -1, notes a rejection. */
+export function step(stage, promise, reason, handled) {
   try {
-    if (stage) {
+    if (stage < 0) {
+      if (handled) rejections.delete(promise);
+      else rejections.set(promise, reason);
+    } else if (stage) {
       ended = false;
       STAGES[stage]().then(() => (ended = true), report);
-    } else if (ended) return false;
-    else if (!turn(!node)) {
-      if (!whenIdle) throw failure("no_result", "The tool is waiting for a promise that nothing can settle.");
-      whenIdle();
-    }
+    } else if (ended) {
+      rejections.clear();
+      return false;
+    } else if (node && rejections.size) {
+      const reasons = new Set(rejections.values());
+      rejections.clear();
+      for (const each of reasons) node.uncaught(each, true);
+    } else if (!turn(!node)) idle();
   } catch (error) {
-    report(error);
+    (node?.uncaught ?? report)(error);
   }
   return true;
 }

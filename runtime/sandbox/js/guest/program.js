@@ -21,7 +21,12 @@ export const gateway = Object.freeze({
 });
 
 export function compileScript(name) {
-  if (!scripts.has(name)) scripts.set(name, (0, eval)(decode(host(["script", name]).body)));
+  try {
+    if (!scripts.has(name)) (0, eval)(decode(host(["script", name]).body));
+  } catch (thrown) {
+    if (typeof thrown !== "function") throw thrown;
+    scripts.set(name, thrown);
+  }
   return scripts.get(name);
 }
 

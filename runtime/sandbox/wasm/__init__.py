@@ -1,0 +1,1 @@
+"""The `wasm` runtime: WASI command modules."""
