@@ -13,6 +13,8 @@ from pydantic import BaseModel, ConfigDict
 from foundation import jsontext
 from runtime.sandbox.types import RUNTIME_VERSION, Kind
 
+UI_FOLDER = "ui/"
+
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -48,6 +50,24 @@ class Workflow(Frozen):
     deadline_seconds: float = 3600
 
 
+class Binding(Frozen):
+    """An input that becomes command-line arguments: after `flag`, or by its place if there is none."""
+
+    input: str
+    flag: str | None = None
+
+
+class Command(Frozen):
+    """How an add-on's script is started."""
+
+    arguments: tuple[str, ...] = ()
+    """Fixed, and before the bound inputs."""
+    bindings: tuple[Binding, ...] = ()
+    environment: dict[str, str] = {}
+    """An instance's environment is laid over this."""
+    text_output: bool = False
+
+
 class Action(Frozen):
     id: str
     title: str = ""
@@ -66,6 +86,9 @@ class Action(Frozen):
     scope_fields: tuple[str, ...] = ()
     builtins: tuple[str, ...] = ()
     workflow: Workflow | None = None
+    addon: str = ""
+    """The add-on that it belongs to, if any. Its id then starts with that name and a dot."""
+    command: Command | None = None
 
 
 class DeclaredSecret(Frozen):
@@ -84,6 +107,12 @@ class Manifest(Frozen):
     """The hosts of URL-valued secrets may be reached too."""
     secrets: tuple[DeclaredSecret, ...] = ()
     actions: tuple[Action, ...]
+    ui_assets: dict[str, str] = {}
+    """The content type of each hosted file, by its path under `UI_FOLDER`."""
+    private: bool = False
+    """It is not meant for redistribution, so it needs no licence or provenance. This limits no caller."""
+    license: str = ""
+    provenance: dict[str, str] = {}
 
     @cached_property
     def _by_id(self) -> dict[str, Action]:
@@ -106,3 +135,8 @@ class Content:
 
     manifest: Manifest
     files: dict[str, bytes]
+
+    def ui_asset(self, path: str) -> tuple[bytes, str] | None:
+        """A hosted file's bytes and content type."""
+        content_type = self.manifest.ui_assets.get(path)
+        return None if content_type is None else (self.files[UI_FOLDER + path], content_type)

@@ -1,0 +1,30 @@
+"""The refusal of a package, which lists everything that is wrong with it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from foundation.errors import Invalid
+from runtime.sandbox.types import Problem
+
+MAX_PROBLEMS = 100
+
+
+def _printable(text: str) -> str:
+    """Authors' text reaches terminals, logs and the database through these messages."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:600])
+
+
+class InvalidPackage(Invalid):
+    code = "invalid_package"
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        found = sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
+        self.problems = [Problem(_printable(p.file), p.line, _printable(p.message)) for p in found[:MAX_PROBLEMS]]
+        more = [f"and {len(found) - MAX_PROBLEMS} more"] if len(found) > MAX_PROBLEMS else []
+        super().__init__(
+            "\n".join([*map(str, self.problems), *more]), problems=[asdict(problem) for problem in self.problems]
+        )
+
+
+def refuse(file: str, message: str, line: int | None = None) -> InvalidPackage:
+    return InvalidPackage([Problem(file, line, message)])
