@@ -28,6 +28,7 @@ class Caller:
     token_id: UUID | None
     expires_at: datetime | None
     """When the token expires."""
+    person_only_reviews: bool = False
 
     @property
     def holders(self) -> set[UUID]:
@@ -42,6 +43,11 @@ def identify(secret: str, slug: str | None = None) -> Caller:
     revision = revisions.current(workspace.id)
     token = credentials.valid_token(secret)  # Again: only what is read after the revision may be cached under it.
     subject = selectors.own_subject(Actor.holding(token), workspace)
+    return standing_for(subject, revision, token)
+
+
+def standing_for(subject: Subject, revision: int, token: Token | None = None) -> Caller:
+    """The subject as the caller of a new call. A session points to its turn only while that is open."""
     turn = subject.turn
     return _caller(subject, revision, turn.sender if turn else subject.person, subject.turn_id, token)
 
@@ -63,6 +69,9 @@ def _caller(subject: Subject, revision: int, person: User, turn_id: UUID | None,
     workspace = subject.workspace
     if not memberships(person).filter(workspace=workspace).exists():
         raise Unauthenticated("The responsible person is no longer a member of this workspace.")
+    if subject.agent_id:
+        _check_session(subject, person)
+    roles = selectors.roles(workspace, person)
     return Caller(
         workspace_id=workspace.id,
         workspace_slug=workspace.slug,
@@ -74,7 +83,18 @@ def _caller(subject: Subject, revision: int, person: User, turn_id: UUID | None,
         agent_id=subject.id if subject.kind == "agent" else subject.agent_id,
         turn_id=turn_id,
         person_id=person.id,
-        person_is_owner=Role.OWNER in selectors.roles(workspace, person),
+        person_is_owner=Role.OWNER in roles,
         token_id=token.id if token else None,
         expires_at=token.expires_at if token else None,
+        person_only_reviews=roles == [Role.REVIEWER],
     )
+
+
+def _check_session(session: Subject, person: User) -> None:
+    """A session lasts only as long as the permissions that it was started under."""
+    starter, agent = session.started_by, session.agent
+    assert starter and agent
+    if not selectors.may_host(starter, agent) and (session.turn_id is None or not selectors.may_use(starter, agent)):
+        raise Unauthenticated("The person who started this session may no longer run it.")
+    if person != agent.person and not selectors.may_use(person, agent):
+        raise Unauthenticated("The turn's sender may no longer use this agent.")

@@ -26,6 +26,8 @@ def from_header(authorization: str) -> str:
 
 
 def check_subject(subject: Subject) -> None:
+    if subject.suspended_at and subject.agent_id:
+        raise Unauthenticated("This session has ended.")
     if subject.suspended_at or not subject.person.is_active or (subject.agent and subject.agent.suspended_at):
         raise Unauthenticated(f"This {subject.kind} is suspended.")
 

@@ -42,6 +42,8 @@ class Permission(models.TextChoices):
     MANAGE_MEMBERS = "manage_members", "manage members"
     CREATE_AGENT = "create_agent", "create agents"
     MANAGE_AGENT = "manage_agent", "manage other people's agents"
+    USE_AGENT = "use_agent", "start sessions and open turns with other people's agents"
+    ACT_FOR_SENDERS = "act_for_senders", "open turns on behalf of other people"
     GRANT_TOOL = "grant_tool", "grant tools"
     CREATE_PACKAGE = "create_package", "create packages"
     EDIT_PACKAGE = "edit_package", "edit packages"
@@ -73,6 +75,9 @@ class Workspace(Record):
     )
     independent_publishing = models.BooleanField(
         default=False, help_text="Publishing and upgrading need a second person."
+    )
+    require_mfa = models.BooleanField(
+        "require a second factor", default=False, help_text="Members need a second factor to use the pages."
     )
 
     class Meta:
@@ -122,6 +127,10 @@ class WorkspaceGroup(Group):
     def __str__(self) -> str:
         return self.label
 
+    @property
+    def ref(self) -> str:
+        return f"group:{self.pk}"
+
 
 class SubjectKind(models.TextChoices):
     USER = "user"
@@ -140,8 +149,13 @@ class Subject(Owned):
     turn = models.ForeignKey("Turn", models.PROTECT, null=True, blank=True, related_name="+")
     expires_at = models.DateTimeField(null=True, blank=True)
     suspended_at = models.DateTimeField(null=True, blank=True)
+    started_by = models.ForeignKey(
+        User, models.PROTECT, null=True, blank=True, related_name="+", help_text="Who holds a session's token."
+    )
+    shared = models.BooleanField(default=False, help_text="Anyone who may use the agent can open a turn.")
 
     class Meta:
+        permissions = declared(Permission.MANAGE_AGENT, Permission.USE_AGENT, Permission.ACT_FOR_SENDERS)
         constraints = [
             models.UniqueConstraint(fields=["workspace", "person"], condition=Q(kind="user"), name="one_membership"),
             models.CheckConstraint(
@@ -159,11 +173,20 @@ class Subject(Owned):
         return f"{self.kind}:{self.person_id if self.kind == SubjectKind.USER else self.id}"
 
 
+class SubjectUserPermission(UserObjectPermissionBase):
+    content_object = models.ForeignKey(Subject, models.CASCADE)
+
+
+class SubjectGroupPermission(GroupObjectPermissionBase):
+    content_object = models.ForeignKey(Subject, models.CASCADE)
+
+
 class Turn(Owned):
     """One request in a session, and the person who sent it."""
 
     session = models.ForeignKey(Subject, models.PROTECT, related_name="turns")
     sender = models.ForeignKey(User, models.PROTECT, related_name="+")
+    opened_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", help_text="The sender, or a host.")
     closed_at = models.DateTimeField(null=True, blank=True)
 
     def __str__(self) -> str:
@@ -194,3 +217,15 @@ class Invitation(Owned):
 
     def __str__(self) -> str:
         return self.email
+
+
+class Member(Subject):
+    class Meta:
+        proxy = True
+
+
+class Agent(Subject):
+    class Meta:
+        proxy = True
+        verbose_name = "agent or workflow"
+        verbose_name_plural = "agents and workflows"

@@ -1,14 +1,17 @@
 """What a person may do. It takes active membership, and superuser status counts for nothing."""
 
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
+from django.apps import apps
 from django.db.models import Model, Q, QuerySet
+from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 from guardian.utils import get_group_obj_perms_model, get_user_obj_perms_model
 
 from foundation.errors import NotPermitted
 from workspaces import revisions
 from workspaces.actors import Actor
-from workspaces.models import Owned, Permission, Role, Subject, SubjectKind, User, Workspace
+from workspaces.models import Owned, Permission, Role, Subject, SubjectKind, User, Workspace, WorkspaceGroup
 
 M = TypeVar("M", bound=Model)
 
@@ -20,6 +23,7 @@ ROLE_PERMISSIONS: dict[Role, frozenset[Permission]] = {
     Role.REVIEWER: frozenset({Permission.REVIEW_LOG}),
     Role.MEMBER: frozenset({Permission.CREATE_AGENT}),
 }
+ACTING_ROLES = [role.value for role in Role if role != Role.REVIEWER]
 
 
 def memberships(person: User | None) -> QuerySet[Subject]:
@@ -46,11 +50,15 @@ def permitted(person: User | None, permission: Permission, objects: QuerySet[M])
     """Those of `objects` on which, or on whose workspace, the person holds the permission."""
     if person is None:
         return objects.none()
-    model = objects.model
+    model: Any = objects.model._meta.concrete_model
     workspace = "pk" if model is Workspace else "workspace"
     held = _held(person, permission, Workspace, workspace)
     if model is not Workspace and permission in dict(model._meta.permissions):
         held |= _held(person, permission, model, "pk")
+    if permission != Permission.REVIEW_LOG:
+        # Someone who is only a reviewer changes nothing, whatever they hold directly or through a group.
+        acting = WorkspaceGroup.objects.filter(user=person, label__in=ACTING_ROLES)
+        held &= Q(**{f"{workspace}__in": acting.values("workspace")})
     return objects.filter(held, **{f"{workspace}__in": memberships(person).values("workspace")})
 
 
@@ -70,3 +78,20 @@ def authorize(actor: Actor, permission: Permission, target: Workspace | Owned) -
     person = require(actor, permission, target)
     target.refresh_from_db()
     return person
+
+
+def authorize_for_agent(actor: Actor, agent: Subject) -> User:
+    """Like `authorize`, for a change to an agent or a workflow: its owner needs no permission."""
+    revisions.lock(agent.workspace_id)
+    agent.refresh_from_db()
+    if actor.person == agent.person and memberships(actor.person).filter(workspace=agent.workspace_id).exists():
+        return agent.person
+    return require(actor, Permission.MANAGE_AGENT, agent)
+
+
+def permission_tables(holder: type[UserObjectPermissionBase | GroupObjectPermissionBase]) -> Iterator[tuple[Any, str]]:
+    """Every app's table of permissions for that kind of holder, and the path from its rows to their workspace."""
+    for table in apps.get_models():
+        if issubclass(table, holder) and not table.objects.is_generic():
+            target = table._meta.get_field("content_object").related_model
+            yield table, "content_object" if target is Workspace else "content_object__workspace"

@@ -1,6 +1,8 @@
 """Tells the audit app who may read which log."""
 
+from collections.abc import Iterable
 from typing import Any
+from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -25,3 +27,6 @@ class WorkspaceAccess:
 
     def logs(self, person: User, *, manage: bool = False) -> QuerySet[Log]:
         return Log.objects.filter(workspace__in=permitted(person, _needed(manage), Workspace.objects.all()))
+
+    def slugs(self, logs: Iterable[UUID]) -> dict[UUID, str]:
+        return dict(Workspace.objects.filter(log__in=logs).values_list("log", "slug"))

@@ -7,8 +7,9 @@ Triggers change the revision in the transaction of any change to a tracked table
 from uuid import UUID
 
 from django.db import migrations
+from django.db.models import F
 
-from workspaces.models import Revision
+from workspaces.models import Revision, Workspace
 
 
 def current(workspace_id: UUID) -> int:
@@ -18,6 +19,11 @@ def current(workspace_id: UUID) -> int:
 def lock(workspace_id: UUID) -> None:
     """Wait for other changes to this workspace. Taken first, it rules out races and deadlocks between them."""
     Revision.objects.select_for_update().get(workspace_id=workspace_id)
+
+
+def advance(workspace_id: UUID) -> None:
+    """For a change to groups or permissions, whose tables have no trigger."""
+    Workspace.objects.filter(pk=workspace_id).update(slug=F("slug"))
 
 
 def track(table: str, *, column: str = "workspace_id", on: str = "INSERT OR UPDATE OR DELETE") -> migrations.RunSQL:

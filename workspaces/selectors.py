@@ -1,13 +1,25 @@
 """Reading workspaces and their subjects, as far as the actor may see."""
 
+from uuid import UUID
+
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import OuterRef, Q, QuerySet
 
 from foundation.errors import Invalid, NotFound
-from foundation.ids import parse_id
 from workspaces.actors import Actor
-from workspaces.models import Invitation, Permission, Role, Subject, SubjectKind, Token, User, Workspace, WorkspaceGroup
-from workspaces.permissions import memberships, permitted, workspaces_of
+from workspaces.models import (
+    Invitation,
+    Permission,
+    Role,
+    Subject,
+    SubjectKind,
+    Token,
+    Turn,
+    User,
+    Workspace,
+    WorkspaceGroup,
+)
+from workspaces.permissions import can, memberships, permitted, workspaces_of
 
 
 def workspaces(actor: Actor) -> QuerySet[Workspace]:
@@ -37,13 +49,26 @@ def subjects(person: User | None) -> QuerySet[Subject]:
 
 
 def subject(workspace: Workspace, ref: str) -> Subject:
+    """By `kind:id`, or by `kind:name`. A member's name is their email address."""
     kind, _, text = ref.partition(":")
     if kind not in SubjectKind.values:
         raise Invalid(f"A subject is written KIND:ID, where KIND is one of {', '.join(SubjectKind.values)}.")
-    key = {"person" if kind == SubjectKind.USER else "pk": parse_id(text, "subject")}
-    found = Subject.objects.filter(workspace=workspace, kind=kind, **key).first()
-    if found is None:
+    of_kind = Subject.objects.filter(workspace=workspace, kind=kind)
+    try:
+        found = list(of_kind.filter(**{"person" if kind == SubjectKind.USER else "pk": UUID(text)}))
+    except ValueError:
+        found = list(of_kind.filter(name=text.lower() if kind == SubjectKind.USER else text, suspended_at=None)[:2])
+    if not found:
         raise NotFound("There is no such subject.")
+    if len(found) > 1:
+        raise Invalid(f'More than one {kind} is named "{text}". Give its id instead.')
+    return found[0]
+
+
+def member(workspace: Workspace, ref: str) -> Subject:
+    found = subject(workspace, ref)
+    if found.kind != SubjectKind.USER or found.suspended_at:
+        raise Invalid(f"{ref} is not a member of this workspace.")
     return found
 
 
@@ -64,8 +89,59 @@ def tokens(person: User | None) -> QuerySet[Token]:
     """One's own and one's agents', and everyone's for those who manage members."""
     managed = permitted(person, Permission.MANAGE_MEMBERS, Workspace.objects.all())
     visible = Q(workspace__in=managed) | Q(subject__person=person, workspace__in=workspaces_of(person))
+    visible |= Q(subject__in=permitted(person, Permission.MANAGE_AGENT, automations(person)))
     return Token.objects.filter(visible).select_related("subject")
 
 
 def invitations(person: User | None) -> QuerySet[Invitation]:
     return permitted(person, Permission.MANAGE_MEMBERS, Invitation.objects.all())
+
+
+def groups(person: User | None) -> QuerySet[WorkspaceGroup]:
+    """Groups of members. Roles are stored as groups too, but are not among these."""
+    return WorkspaceGroup.objects.filter(workspace__in=workspaces_of(person)).exclude(label__in=Role.values)
+
+
+def automations(person: User | None) -> QuerySet[Subject]:
+    """Agents and workflows."""
+    return subjects(person).filter(kind__in=[SubjectKind.AGENT, SubjectKind.WORKFLOW])
+
+
+def usable_agents(person: User | None) -> QuerySet[Subject]:
+    """Those to which the person may send a turn."""
+    agents = subjects(person).filter(kind=SubjectKind.AGENT, suspended_at=None)
+    return agents.filter(person=person) | permitted(person, Permission.USE_AGENT, agents)
+
+
+def may_use(person: User, agent: Subject) -> bool:
+    return usable_agents(person).filter(pk=agent.pk).exists()
+
+
+def may_host(person: User, agent: Subject) -> bool:
+    """May they hold a session that, between turns, calls on the responsibility of the agent's owner?"""
+    return person.id == agent.person_id or can(person, Permission.ACT_FOR_SENDERS, agent)
+
+
+def sessions(person: User | None) -> QuerySet[Subject]:
+    """Those that the person started, could open a turn in, or oversees."""
+    overseen = permitted(person, Permission.MANAGE_AGENT, automations(person))
+    reviewed = permitted(person, Permission.REVIEW_LOG, Workspace.objects.all())
+    return subjects(person).filter(
+        Q(started_by=person)
+        | Q(person=person)
+        | Q(agent__in=overseen)
+        | Q(workspace__in=reviewed)
+        | Q(shared=True, agent__in=usable_agents(person)),
+        kind=SubjectKind.SESSION,
+    )
+
+
+def people_behind(subject_id: UUID, turn_id: UUID | None) -> set[UUID]:
+    """Who, besides the responsible person, had a hand in a session's call, and so is not independent of it."""
+    starters = Subject.objects.filter(pk=subject_id).values_list("started_by", flat=True)
+    openers = Turn.objects.filter(pk=turn_id).values_list("opened_by", flat=True) if turn_id else []
+    return {person for person in (*starters, *openers) if person}
+
+
+def has_second_factor(person: User) -> bool:
+    return User.objects.filter(pk=person.pk, authenticator__type="totp").exists()

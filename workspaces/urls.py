@@ -3,7 +3,7 @@
 from django.urls import path
 
 from foundation.routing import API, routes
-from workspaces.api import agents, members, tokens, workspaces
+from workspaces.api import agents, groups, members, sessions, tokens, workspaces
 
 urlpatterns = [
     path(API + "me/", workspaces.Me.as_view()),
@@ -14,6 +14,10 @@ urlpatterns = [
             "members": members.Members,
             "invitations": members.Invitations,
             "agents": agents.Agents,
+            "workflows": agents.Workflows,
+            "groups": groups.Groups,
+            "sessions": sessions.Sessions,
+            "sessions/<uuid:session_id>/turns": sessions.Turns,
             "tokens": tokens.Tokens,
         }
     ),

@@ -12,3 +12,20 @@ TOKEN_CREATED = EventType(
     "token.created", "A token was issued.", ("token", "subject", "expires_at", "every_workspace"), ("name",)
 )
 TOKEN_REVOKED = EventType("token.revoked", "A token was revoked.", ("token", "subject"))
+WORKSPACE_CHANGED = EventType(
+    "workspace.changed", "A workspace's settings or name changed.", ("before", "after"), ("before", "after")
+)
+INVITATION_WITHDRAWN = EventType("invitation.withdrawn", "An invitation was withdrawn.", ("invitation", "roles"))
+MEMBER_REMOVED = EventType("member.removed", "A member left or was removed.", ("subject", "before"))
+
+GROUP_CREATED = EventType("group.created", "A group was created.", ("group",), ("name",))
+GROUP_CHANGED = EventType("group.changed", "A group's members changed.", ("group", "before", "after"))
+GROUP_DELETED = EventType("group.deleted", "A group was deleted.", ("group",), ("name",))
+_PERMISSION = ("holder", "permission", "object")
+PERMISSION_GIVEN = EventType("permission.given", "A person or a group got a permission.", _PERMISSION, ("name",))
+PERMISSION_REVOKED = EventType("permission.revoked", "A person or a group lost a permission.", _PERMISSION, ("name",))
+
+SESSION_STARTED = EventType("session.started", "An agent's session began.", ("subject", "agent", "shared"), ("name",))
+SESSION_ENDED = EventType("session.ended", "An agent's session was ended.", ("subject",))
+TURN_OPENED = EventType("turn.opened", "A turn was opened by its sender or by a host.", ("session", "turn", "sender"))
+TURN_CLOSED = EventType("turn.closed", "A turn was closed.", ("session", "turn"))

@@ -8,13 +8,14 @@ from django.utils import timezone
 
 from registry import implementations
 from registry.grants import policy
-from registry.grants.models import Grant, Mode
+from registry.grants.models import Definition, Grant, Holding, Mode
 from registry.implementations import Implementation
-from registry.models import Tool
+from registry.models import Package, Tool
 from registry.selectors import tools_with_code
 from workspaces.callers import Caller
-from workspaces.models import Permission, User, Workspace
+from workspaces.models import Permission, User, Workspace, WorkspaceGroup
 from workspaces.permissions import permitted, workspaces_of
+from workspaces.selectors import automations
 
 
 def grants(person: User | None) -> QuerySet[Grant]:
@@ -43,3 +44,37 @@ def callable_tools(caller: Caller) -> list[tuple[Implementation, policy.Ruling]]
         if ruling.mode != Mode.DENY and not tool.blocked:
             found.append((tool, ruling))
     return sorted(found, key=lambda entry: entry[0].name)
+
+
+def _overseen(person: User | None, permission: Permission) -> Q:
+    return Q(workspace__in=permitted(person, permission, Workspace.objects.all()))
+
+
+def definitions(person: User | None) -> QuerySet[Definition]:
+    return Definition.objects.filter(
+        _overseen(person, Permission.GRANT_TOOL)
+        | _overseen(person, Permission.REVIEW_LOG)
+        | Q(agent__person=person, workspace__in=workspaces_of(person))
+        | Q(agent__in=permitted(person, Permission.MANAGE_AGENT, automations(person)))
+    ).select_related("agent", "published_by")
+
+
+def holdings(person: User | None) -> QuerySet[Holding]:
+    """One's own, those on what one created, and all of them for those who manage members or review."""
+    if person is None:
+        return Holding.objects.none()
+    return Holding.objects.filter(
+        _overseen(person, Permission.MANAGE_MEMBERS)
+        | _overseen(person, Permission.REVIEW_LOG)
+        | Q(person=person)
+        | Q(group__in=WorkspaceGroup.objects.filter(user=person))
+        | Q(object_id__in=Package.objects.filter(created_by=person).values("pk"))
+        | Q(object_id__in=automations(person).filter(person=person).values("pk")),
+        workspace__in=workspaces_of(person),
+    ).select_related("person", "group")
+
+
+def in_state(found: QuerySet[Grant], state: str) -> QuerySet[Grant]:
+    expired, standing = Q(expires_at__lte=timezone.now()), Q(revoked_at=None)
+    states = {"in_force": standing & ~expired, "expired": standing & expired, "revoked": ~standing, "all": Q()}
+    return found.filter(states[state])

@@ -1,67 +1,167 @@
 """Giving and revoking grants."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from audit.catalogue import EventType
 from audit.catalogue import grants as events
-from foundation.errors import Invalid, NotFound
+from foundation import jsontext
+from foundation.errors import Conflict, Invalid, NotFound
 from registry import builtins, implementations, selectors
-from registry.grants import policy
-from registry.grants.models import Grant
+from registry.grants import conditions, policy, scopes
+from registry.grants.models import Grant, Mode
+from registry.models import Tool
 from registry.services.publishing import builtin_tool
 from workspaces import revisions
 from workspaces.actors import Actor, record
-from workspaces.models import Permission, Subject
+from workspaces.models import Permission, Subject, Workspace
 from workspaces.permissions import authorize
 
+MAX_GRANTS_PER_TOOL = 50
 
-def _described(grant: Grant) -> dict[str, Any]:
-    return {
+
+@dataclass(frozen=True)
+class Terms:
+    """A grant without its subject."""
+
+    tool: Tool
+    mode: str
+    scope: scopes.Scope
+    condition: str
+    expires_at: datetime | None
+    independent: bool
+
+    @classmethod
+    def of(cls, grant: Grant) -> "Terms":
+        return cls(grant.tool, grant.mode, grant.scope, grant.condition, grant.expires_at, grant.independent)
+
+    def as_json(self) -> dict[str, Any]:
+        expires_at = self.expires_at and self.expires_at.isoformat()
+        optional = {
+            "scope": self.scope,
+            "condition": self.condition,
+            "expires_at": expires_at,
+            "independent": self.independent,
+        }
+        return {"tool": self.tool.name, "mode": str(self.mode), **{key: it for key, it in optional.items() if it}}
+
+    @property
+    def key(self) -> bytes:
+        return jsontext.dumps([str(self.tool.pk), self.as_json()], sort_keys=True)
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [str(self.mode), self.tool.name, limits_in_words(self.as_json())]))
+
+
+def limits_in_words(terms: Mapping[str, Any]) -> str:
+    """The scope, condition and expiry in `Terms.as_json`."""
+    parts = [
+        f"{field} is {' or '.join(jsontext.dumps(value).decode() for value in values)}"
+        for field, values in sorted(terms.get("scope", {}).items())
+    ]
+    if "condition" in terms:
+        parts.append(terms["condition"])
+    when = f"when {' and '.join(parts)}" if parts else ""
+    until = f"until {datetime.fromisoformat(terms['expires_at']):%Y-%m-%d %H:%M} UTC" if "expires_at" in terms else ""
+    return " ".join(filter(None, ["with an independent approver" if "independent" in terms else "", when, until]))
+
+
+def find_tool(workspace: Workspace, spelling: str) -> Tool:
+    if spelling in builtins.declared():
+        return builtin_tool(workspace, spelling)
+    row = selectors.find_tool(workspace.id, workspace.slug, spelling)
+    if row is None:
+        raise NotFound("There is no such tool. Is its package published?")
+    return row
+
+
+def read_terms(
+    workspace: Workspace,
+    tool: str,
+    mode: str | None = None,
+    scope: Mapping[str, Any] | None = None,
+    condition: str | None = None,
+    expires_at: datetime | None = None,
+    independent: bool = False,
+) -> Terms:
+    row = find_tool(workspace, tool)
+    implementation = implementations.current(row)
+    action = implementation.action
+    if action.private:
+        raise Invalid(f"{row.name} is private: it runs only under the grant of a call that leads to it.")
+    if condition:
+        conditions.check(condition, action.input_schema)
+    stored = scopes.checked(scope or {}, action.scope_fields)
+    mode = mode or (Mode.ASK if independent else policy.default_mode(implementation))
+    if independent and mode != Mode.ASK:
+        raise Invalid("independent: Only a grant that asks can demand an independent approver.")
+    return Terms(row, mode, stored, condition or "", expires_at, independent)
+
+
+def _record(kind: EventType, grant: Grant, actor: Actor) -> None:
+    details = {key: value for key, value in (("scope", grant.scope), ("condition", grant.condition)) if value}
+    data = {
         "grant": grant.id,
         "subject": grant.subject.ref,
         "tool": grant.tool.name,
         "mode": str(grant.mode),
         "expires_at": grant.expires_at,
+        "conditional": bool(details),
+        "independent": grant.independent,
     }
+    record(grant.workspace, kind, actor=actor, data=data, details=details)
 
 
 @transaction.atomic
-def grant_tool(
-    subject: Subject, tool: str, *, actor: Actor, mode: str | None = None, expires_at: datetime | None = None
-) -> Grant:
-    workspace = subject.workspace
-    revisions.lock(workspace.id)
-    is_builtin = tool in builtins.declared()
-    row = builtin_tool(workspace, tool) if is_builtin else selectors.find_tool(workspace.id, workspace.slug, tool)
-    if row is None:
-        raise NotFound("There is no such tool. Is its package published?")
-    person = authorize(actor, Permission.GRANT_TOOL, row)
-    implementation = implementations.current(row)
-    if implementation.action.private:
-        raise Invalid(f"{row.name} is private: it runs only under the grant of a call that leads to it.")
-    if expires_at and expires_at <= timezone.now():
+def grant_tool(subject: Subject, tool: str, *, actor: Actor, **terms: Any) -> Grant:
+    """`terms` are those of `read_terms`."""
+    revisions.lock(subject.workspace_id)
+    return grant_on(subject, read_terms(subject.workspace, tool, **terms), actor=actor)
+
+
+@transaction.atomic
+def grant_on(subject: Subject, terms: Terms, *, actor: Actor, declared: bool = False) -> Grant:
+    person = authorize(actor, Permission.GRANT_TOOL, terms.tool)
+    now = timezone.now()
+    if Subject.objects.filter(pk=subject.pk).exclude(suspended_at=None).exists():
+        raise Conflict(f"This {subject.kind} was suspended, removed or ended.")
+    if terms.expires_at and terms.expires_at <= now:
         raise Invalid("expires_at: This time has passed.")
+    live = subject.grants.filter(Q(expires_at=None) | Q(expires_at__gt=now), tool=terms.tool, revoked_at=None)
+    if live.count() >= MAX_GRANTS_PER_TOOL:
+        raise Conflict(f"A subject can hold {MAX_GRANTS_PER_TOOL} grants on one tool. Revoke some first.")
     grant = Grant.objects.create(
-        workspace=workspace,
-        subject=subject,
-        tool=row,
-        mode=mode or policy.default_mode(implementation),
-        expires_at=expires_at,
-        created_by=person,
+        workspace=subject.workspace, subject=subject, created_by=person, declared=declared, **vars(terms)
     )
-    record(workspace, events.GRANT_CREATED, actor=actor, data=_described(grant))
+    _record(events.GRANT_CREATED, grant, actor)
     return grant
+
+
+def _end(grant: Grant, actor: Actor) -> None:
+    grant.revoked_at = timezone.now()
+    grant.save(update_fields=["revoked_at"])
+    _record(events.GRANT_REVOKED, grant, actor)
 
 
 @transaction.atomic
 def revoke_grant(grant: Grant, *, actor: Actor) -> None:
     authorize(actor, Permission.GRANT_TOOL, grant.tool)
     grant.refresh_from_db()
-    if grant.revoked_at:
-        return
-    grant.revoked_at = timezone.now()
-    grant.save(update_fields=["revoked_at"])
-    record(grant.workspace, events.GRANT_REVOKED, actor=actor, data=_described(grant))
+    if not grant.revoked_at:
+        _end(grant, actor)
+
+
+def end_grants(grants: QuerySet[Grant], *, actor: Actor) -> None:
+    """For when their tool or their subject ends. It checks no permission."""
+    for grant in grants.filter(revoked_at=None).select_related("subject", "tool", "workspace"):
+        _end(grant, actor)
+
+
+def revoke_all(subject: Subject, actor: Actor, **signal: Any) -> None:
+    end_grants(subject.grants.all(), actor=actor)

@@ -1,6 +1,8 @@
 """This app's routes."""
 
 from foundation.routing import routes
-from registry.grants import api
+from registry.grants.api import definitions, grants, permissions
 
-urlpatterns = [routes({"grants": api.Grants})]
+urlpatterns = [
+    routes({"grants": grants.Grants, "definitions": definitions.Definitions, "permissions": permissions.Permissions})
+]

@@ -1,4 +1,4 @@
-"""Agents."""
+"""Agents and workflows."""
 
 from typing import Any
 
@@ -34,19 +34,26 @@ class NewAgent(Body):
 class Agents(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet):
     serializer_class = AgentSerializer
     filterset_fields = ["name"]
+    kind = SubjectKind.AGENT
 
     def visible(self) -> QuerySet[Subject]:
-        return selectors.subjects(self.actor.person).filter(kind=SubjectKind.AGENT).select_related("person")
+        return selectors.subjects(self.actor.person).filter(kind=self.kind).select_related("person")
 
     @extend_schema(request=NewAgent, responses={201: AgentSerializer})
     @transaction.atomic
     def create(self, request: Request, **path: Any) -> Response:
-        """Create an agent that you own, with its first token."""
-        agent = agents.create_agent(self.workspace, **NewAgent.read(request.data), actor=self.actor)
+        """Create one that you own, with its first token."""
+        agent = agents.create_agent(self.workspace, **NewAgent.read(request.data), kind=self.kind, actor=self.actor)
         _, secret = issue_token(agent, actor=self.actor)
         return Response({**AgentSerializer(agent).data, "token": secret}, status=201)
 
     def destroy(self, request: Request, **path: Any) -> Response:
-        """Suspend an agent. Its tokens stop working, and its history stays."""
+        """Suspend it for good. Its tokens, sessions and grants end, and its history stays."""
         agents.suspend_agent(self.get_object(), actor=self.actor)
         return Response(status=204)
+
+
+class Workflows(Agents):
+    """An automation's identity. It holds tokens and grants as an agent does, and has no sessions."""
+
+    kind = SubjectKind.WORKFLOW

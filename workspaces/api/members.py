@@ -10,12 +10,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from foundation.rest import Body
-from workspaces import selectors
+from workspaces import credentials, selectors
 from workspaces.actors import Actor
 from workspaces.api.base import WorkspaceViewSet
 from workspaces.authentication import actor_of
 from workspaces.models import Invitation, Role, Subject
-from workspaces.services import members
+from workspaces.services import invitations, members
 from workspaces.services.tokens import issue_token
 
 
@@ -42,13 +42,19 @@ class Members(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet
         members.set_roles(self.get_object(), **Roles.read(request.data), actor=self.actor)
         return self.retrieve(request)
 
+    def destroy(self, request: Request, **path: Any) -> Response:
+        """Remove a member, or leave. Their tokens, permissions and grants end, and their agents are suspended."""
+        members.remove_member(self.get_object(), actor=self.actor)
+        return Response(status=204)
+
 
 class InvitationSerializer(serializers.ModelSerializer[Invitation]):
     code = serializers.CharField(required=False, help_text="Shown once. Give it to the person invited.")
+    link = serializers.URLField(required=False, help_text="Shown once. The page on which they can join.")
 
     class Meta:
         model = Invitation
-        fields = ["id", "email", "roles", "expires_at", "closed_at", "code"]
+        fields = ["id", "email", "roles", "expires_at", "closed_at", "code", "link"]
 
 
 class NewInvitation(Roles):
@@ -63,8 +69,14 @@ class Invitations(mixins.ListModelMixin, WorkspaceViewSet):
 
     @extend_schema(request=NewInvitation, responses={201: InvitationSerializer})
     def create(self, request: Request, **path: Any) -> Response:
-        invitation, code = members.invite(self.workspace, **NewInvitation.read(request.data), actor=self.actor)
-        return Response({**InvitationSerializer(invitation).data, "code": code}, status=201)
+        invitation, code = invitations.invite(self.workspace, **NewInvitation.read(request.data), actor=self.actor)
+        shown_once = {"code": code, "link": invitations.link_for(code)}
+        return Response({**InvitationSerializer(invitation).data, **shown_once}, status=201)
+
+    def destroy(self, request: Request, **path: Any) -> Response:
+        """Withdraw an invitation."""
+        invitations.withdraw_invitation(self.get_object(), actor=self.actor)
+        return Response(status=204)
 
 
 class Acceptance(Body):
@@ -86,6 +98,8 @@ class AcceptInvitation(views.APIView):
     def post(self, request: Request) -> Response:
         """Join a workspace. Someone who already has an account sends one of its tokens instead of a password."""
         actor = actor_of(request) if request.user else None
-        member = members.accept_invitation(**Acceptance.read(request.data), actor=actor)
+        body = Acceptance.read(request.data)
+        digest = credentials.digest_of(body["code"])
+        member = invitations.accept_invitation(digest, password=body["password"], actor=actor)
         _, secret = issue_token(member, actor=Actor.of(member.person))
         return Response({"workspace": member.workspace.slug, "subject": member.ref, "token": secret}, status=201)

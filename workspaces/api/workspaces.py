@@ -14,7 +14,7 @@ from workspaces import selectors
 from workspaces.authentication import actor_of
 from workspaces.models import Token, Workspace
 from workspaces.services.tokens import issue_token
-from workspaces.services.workspaces import create_workspace
+from workspaces.services.workspaces import SETTINGS, change_settings, create_workspace
 
 
 class MeSerializer(serializers.Serializer[Token]):
@@ -39,7 +39,7 @@ class WorkspaceSerializer(serializers.ModelSerializer[Workspace]):
 
     class Meta:
         model = Workspace
-        fields = ["id", "slug", "name", "independent_approval", "independent_publishing", "created_at", "token"]
+        fields = ["id", "slug", *SETTINGS, "created_at", "token"]
 
 
 class NewWorkspace(Body):
@@ -47,6 +47,13 @@ class NewWorkspace(Body):
         r"^[a-z0-9][a-z0-9_-]*$", max_length=48, error_messages={"invalid": "Use lower-case letters, digits, - and _."}
     )
     name = serializers.CharField(max_length=200)
+
+
+class WorkspaceSettings(Body):
+    name = serializers.CharField(max_length=200, required=False)
+    independent_approval = serializers.BooleanField(required=False)
+    independent_publishing = serializers.BooleanField(required=False)
+    require_mfa = serializers.BooleanField(required=False)
 
 
 class Workspaces(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.GenericViewSet[Workspace]):
@@ -67,3 +74,9 @@ class Workspaces(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.Gene
         if actor.token and not actor.token.every_workspace:
             _, reply["token"] = issue_token(selectors.own_subject(actor, workspace), actor=actor)
         return Response(reply, status=201)
+
+    @extend_schema(request=WorkspaceSettings)
+    def partial_update(self, request: Request, **path: Any) -> Response:
+        """Change a workspace's name or settings."""
+        change_settings(self.get_object(), **WorkspaceSettings.read(request.data), actor=actor_of(request))
+        return self.retrieve(request)

@@ -1,19 +1,19 @@
-"""Creating and suspending agents."""
+"""Creating and suspending agents and workflows."""
 
 from django.db import transaction
-from django.utils import timezone
 
 from audit.catalogue import people as events
 from workspaces.actors import Actor, record
 from workspaces.models import Permission, Subject, SubjectKind, Workspace
-from workspaces.permissions import authorize
+from workspaces.permissions import authorize, authorize_for_agent
+from workspaces.services.retiring import retire
 
 
 @transaction.atomic
-def create_agent(workspace: Workspace, name: str, *, actor: Actor) -> Subject:
-    """Its creator owns it."""
+def create_agent(workspace: Workspace, name: str, *, actor: Actor, kind: str = SubjectKind.AGENT) -> Subject:
+    """An agent or a workflow. Its creator owns it."""
     person = authorize(actor, Permission.CREATE_AGENT, workspace)
-    agent = Subject.objects.create(workspace=workspace, kind=SubjectKind.AGENT, name=name, person=person)
+    agent = Subject.objects.create(workspace=workspace, kind=kind, name=name, person=person)
     data = {"subject": agent.ref, "owner": person.ref}
     record(workspace, events.AGENT_CREATED, actor=actor, data=data, details={"name": name})
     return agent
@@ -21,9 +21,6 @@ def create_agent(workspace: Workspace, name: str, *, actor: Actor) -> Subject:
 
 @transaction.atomic
 def suspend_agent(agent: Subject, *, actor: Actor) -> None:
-    authorize(actor, Permission.CREATE_AGENT if agent.person == actor.person else Permission.MANAGE_AGENT, agent)
-    if agent.suspended_at:
-        return
-    agent.suspended_at = timezone.now()
-    agent.save(update_fields=["suspended_at"])
-    record(agent.workspace, events.AGENT_SUSPENDED, actor=actor, data={"subject": agent.ref})
+    authorize_for_agent(actor, agent)
+    if not agent.suspended_at:
+        retire(agent, actor=actor)

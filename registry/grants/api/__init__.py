@@ -1,0 +1,1 @@
+"""Grants, definitions, plans and permissions over REST."""

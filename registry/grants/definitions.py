@@ -1,0 +1,93 @@
+"""Agent definitions: publishing one makes an agent's grants exactly those that it lists."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from audit.catalogue import grants as events
+from foundation.errors import Conflict, Invalid, Refusal
+from registry.grants import services
+from registry.grants.models import Definition, Grant, Mode
+from registry.grants.services import Terms
+from workspaces.actors import Actor, record
+from workspaces.models import Subject, SubjectKind, Workspace
+from workspaces.permissions import authorize_for_agent
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Literal["add", "change", "remove"]
+    kind: str
+    name: str
+    detail: str = ""
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Say where in a document a refusal arose."""
+    try:
+        yield
+    except Refusal as refusal:
+        refusal.message = f"{place}: {refusal.message}"
+        raise
+
+
+def read_all(workspace: Workspace, entries: Iterable[Mapping[str, Any]]) -> list[Terms]:
+    found = []
+    for index, entry in enumerate(entries):
+        with at(f"grants[{index}] ({entry['tool']})"):
+            found.append(services.read_terms(workspace, **entry))
+    return found
+
+
+def reconcile(subject: Subject, held: QuerySet[Grant], wanted: Sequence[Terms], *, actor: Actor) -> list[Change]:
+    """Turn `held` into `wanted`. A `deny` that someone gave by hand stays: it may be all that stops an incident."""
+    missing = {terms.key: terms for terms in wanted}
+    name = f"{subject.kind}:{subject.name}"
+    changes = []
+    for grant in held.filter(revoked_at=None).select_related("tool").order_by("pk"):
+        terms = Terms.of(grant)
+        if missing.pop(terms.key, None) is None and (grant.declared or grant.mode != Mode.DENY):
+            with at(terms.tool.name):
+                services.revoke_grant(grant, actor=actor)
+            changes.append(Change("remove", "grant", name, str(terms)))
+    for terms in missing.values():
+        with at(terms.tool.name):
+            services.grant_on(subject, terms, actor=actor, declared=True)
+        changes.append(Change("add", "grant", name, str(terms)))
+    return changes
+
+
+@transaction.atomic
+def publish_definition(
+    agent: Subject, grants: Iterable[Mapping[str, Any]], *, actor: Actor
+) -> tuple[Definition, list[Change]]:
+    """Each of `grants` has the keys of `read_terms`. The same set as the latest version makes no new one."""
+    if agent.kind not in (SubjectKind.AGENT, SubjectKind.WORKFLOW):
+        raise Invalid("Only agents and workflows have definitions.")
+    person = authorize_for_agent(actor, agent)
+    if agent.suspended_at:
+        raise Conflict(f"This {agent.kind} is suspended.")
+    wanted = read_all(agent.workspace, grants)
+    changes = reconcile(agent, agent.grants.all(), wanted, actor=actor)
+    unique = {terms.key: terms for terms in wanted}
+    snapshot = [unique[key].as_json() for key in sorted(unique, key=lambda key: (unique[key].tool.name, key))]
+    latest = agent.definitions.order_by("version").last()
+    if latest and latest.grants == snapshot:
+        return latest, changes
+    definition = Definition.objects.create(
+        workspace=agent.workspace,
+        agent=agent,
+        version=latest.version + 1 if latest else 1,
+        grants=snapshot,
+        published_by=person,
+    )
+    data = {"definition": definition.id, "subject": agent.ref, "version": definition.version}
+    details = {"before": latest.grants if latest else [], "after": snapshot}
+    record(agent.workspace, events.DEFINITION_PUBLISHED, actor=actor, data=data, details=details)
+    published = Change("add", "definition", f"{agent.kind}:{agent.name}", f"version {definition.version}")
+    return definition, [*changes, published]
