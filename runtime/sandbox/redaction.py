@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from urllib.parse import quote, quote_plus, unquote, urlsplit
 
+import orjson
+
 MARK = "[redacted]"
 
 _SHORTEST_PART = 6
@@ -89,15 +91,13 @@ class Redactor:
         """Keeps a valid document valid, and leaves every byte alone outside the strings and numbers that it changes."""
         if not self._values:
             return document
-        # Written out again, each string has just one spelling, whatever escapes the guest chose.
-        plain = (
-            json.dumps(
-                json.loads(document, parse_int=str, parse_float=str, object_pairs_hook=list), ensure_ascii=False
-            ).encode()
-            if b"\\" in document
-            else document
-        )
-        present = [text for text in self._spellings if text in plain or (b"\\" in plain and _escaped(text) in plain)]
+        present = [text for text in self._spellings if text in document]
+        if b"\\" in document:
+            try:  # written out again, each string has one spelling, whatever escapes the guest chose
+                plain = orjson.dumps(orjson.loads(document))
+                present = [text for text in self._spellings if text in present or _escaped(text) in plain]
+            except orjson.JSONEncodeError:  # too deep for it
+                present = self._spellings
         if not present:
             return document
 

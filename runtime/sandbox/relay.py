@@ -14,13 +14,13 @@ import orjson
 
 from runtime.sandbox.errors import Halt, Refusal
 from runtime.sandbox.session import Session
+from runtime.sandbox.settings import MOST_MESSAGE_BYTES
 from runtime.sandbox.types import PACKAGE_FOLDER, BuiltinRefused, ErrorCode
 
 F = TypeVar("F", bound=Callable[..., Any])
 Answer = tuple[Any, bytes]
 
 MOST_HEAD_BYTES = 2**20
-MOST_BODY_BYTES = 32 * 2**20
 MOST_BUILTIN_CALLS = 200
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Relay:
 
     def serve(self, head: memoryview, body: memoryview) -> tuple[bytes, bytes]:
         try:
-            if len(head) > MOST_HEAD_BYTES or len(body) > MOST_BODY_BYTES:
+            if len(head) > MOST_HEAD_BYTES or len(body) > MOST_MESSAGE_BYTES:
                 self.session.fit("What the tool handed over", max(len(head), len(body)))
                 raise ValueError("the arguments are too large")
             name, *arguments = orjson.loads(head)

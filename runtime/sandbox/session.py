@@ -12,13 +12,6 @@ from runtime.sandbox.vault import Vault
 KEPT_LOG_BYTES = 64 * 1024
 MOST_MESSAGE_LENGTH = 4000
 
-_CUT_OFF = frozenset(
-    [
-        *(ErrorCode.WALL_TIME_EXCEEDED, ErrorCode.CPU_EXCEEDED, ErrorCode.MEMORY_EXCEEDED),
-        *(ErrorCode.OUTPUT_EXCEEDED, ErrorCode.SCRATCH_EXCEEDED, ErrorCode.STOPPED),
-    ]
-)
-
 
 class Session:
     def __init__(self, invocation: Invocation, limits: Limits) -> None:
@@ -106,12 +99,9 @@ class Session:
             egress.close()
         result = input_request = None
         if not failure:
-            try:
-                result = self.result and redactor.json(self.result)
-                input_request = self.input_request and redactor.json(self.input_request)
-            except RecursionError:
-                failure = Failure(ErrorCode.INVALID_RESULT, "The result is nested too deeply.")
-        if failure:
+            result = self.result and redactor.json(self.result)
+            input_request = self.input_request and redactor.json(self.input_request)
+        else:
             message = redactor.text(failure.message)[:MOST_MESSAGE_LENGTH]
             failure = Failure(
                 str(failure.code), message, failure.file and redactor.text(failure.file)[:500], failure.line
@@ -126,7 +116,7 @@ class Session:
             usage=meter.usage(network_bytes),
             exchanges=exchanges,
             secrets_read=tuple(self.vault.read),
-            effect_unknown=bool(egress and failure and failure.code in _CUT_OFF and egress.effect_unknown()),
+            effect_unknown=bool(failure) and any(exchange.unanswered and exchange.changes for exchange in exchanges),
         )
 
     def _clean(self, stream: bytearray) -> str:

@@ -1,7 +1,7 @@
 """The operator's settings for the sandbox, read from the environment."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import astuple, dataclass, field, fields
 from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
@@ -14,6 +14,10 @@ Network = IPv4Network | IPv6Network
 _DEFAULT_CEILINGS = Limits(
     wall_ms=300_000, cpu_ms=60_000, memory_mb=512, output_bytes=16 * 2**20, scratch_bytes=256 * 2**20
 )
+MOST_MESSAGE_BYTES = 32 * 2**20
+"""The most that passes between a guest and the host at once."""
+
+_HIGHEST_CEILINGS = Limits(86_400_000, 86_400_000, 4096, MOST_MESSAGE_BYTES, 2**32)
 
 
 class BadSetting(ValueError):
@@ -34,6 +38,8 @@ class Egress:
     ca_bundle: str | None
     proxy: Proxy | None
     unproxied: tuple[Network, ...]
+    most_requests: int
+    most_body_bytes: int
 
     def networks(self, workspace_slug: str) -> tuple[Network, ...]:
         return tuple(network for slug, network in self.allowed if slug in (None, workspace_slug))
@@ -46,12 +52,14 @@ def egress() -> Egress:
         get("TOOLCRIB_EGRESS_CA_BUNDLE", "").strip(),
         get("TOOLCRIB_EGRESS_PROXY", "").strip(),
         get("TOOLCRIB_EGRESS_NO_PROXY", ""),
+        get("TOOLCRIB_MAX_REQUESTS", ""),
+        get("TOOLCRIB_MAX_BODY_BYTES", ""),
     )
 
 
 def ceilings() -> Limits:
     """The most that a manifest may ask for."""
-    return _ceilings(*[os.environ.get(name, "") for name in _CEILING_NAMES.values()])
+    return _ceilings(*[os.environ.get(name, "") for name in _CEILING_NAMES])
 
 
 def runtimes() -> frozenset[Kind]:
@@ -72,11 +80,19 @@ def validate() -> None:
     runtimes()
 
 
-_CEILING_NAMES = {limit.name: f"TOOLCRIB_MAX_{limit.name.upper()}" for limit in fields(Limits)}
+_CEILING_NAMES = [f"TOOLCRIB_MAX_{limit.name.upper()}" for limit in fields(Limits)]
 
 
 def _items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _number(name: str, text: str, default: int, most: int) -> int:
+    if not text.strip():
+        return default
+    if not (text.strip().isdecimal() and 0 < int(text) <= most):
+        raise BadSetting(f'{name} must be a whole number from 1 to {most}, not "{text}".')
+    return int(text)
 
 
 def _network(name: str, text: str) -> Network:
@@ -107,7 +123,7 @@ def _proxy(url: str) -> Proxy:
 
 
 @lru_cache(maxsize=4)
-def _egress(allowed: str, ca_bundle: str, proxy: str, unproxied: str) -> Egress:
+def _egress(allowed: str, ca_bundle: str, proxy: str, unproxied: str, requests: str, body_bytes: str) -> Egress:
     if ca_bundle:
         import ssl
 
@@ -122,19 +138,14 @@ def _egress(allowed: str, ca_bundle: str, proxy: str, unproxied: str) -> Egress:
         ca_bundle=ca_bundle or None,
         proxy=_proxy(proxy) if proxy else None,
         unproxied=tuple(_network("TOOLCRIB_EGRESS_NO_PROXY", item) for item in _items(unproxied)),
+        most_requests=_number("TOOLCRIB_MAX_REQUESTS", requests, 200, 10_000),
+        most_body_bytes=_number("TOOLCRIB_MAX_BODY_BYTES", body_bytes, 16 * 2**20, MOST_MESSAGE_BYTES),
     )
 
 
 @lru_cache(maxsize=4)
 def _ceilings(*texts: str) -> Limits:
-    values = {}
-    for (limit, name), text in zip(_CEILING_NAMES.items(), map(str.strip, texts), strict=True):
-        if text and not (text.isdecimal() and int(text) > 0):
-            raise BadSetting(f'{name} must be a whole number above zero, not "{text}".')
-        values[limit] = int(text) if text else getattr(_DEFAULT_CEILINGS, limit)
-    if values["memory_mb"] > 4096:
-        raise BadSetting("TOOLCRIB_MAX_MEMORY_MB can be at most 4096, all that a Wasm guest can address.")
-    return Limits(**values)
+    return Limits(*map(_number, _CEILING_NAMES, texts, astuple(_DEFAULT_CEILINGS), astuple(_HIGHEST_CEILINGS)))
 
 
 @lru_cache(maxsize=4)

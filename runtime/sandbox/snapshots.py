@@ -38,7 +38,7 @@ class Prepared(Generic[T]):
 
     def deserves_snapshot(self, cpu_seconds: float) -> bool:
         """A program that is cheap to start gets one only when it is run again, so that rare ones don't evict others."""
-        return self.runs > 1 or cpu_seconds > _COSTLY_SECONDS
+        return self.runs > 2 or cpu_seconds > _COSTLY_SECONDS
 
     def capture(self, instance: Instance, base: Image, stage: int) -> None:
         """The guest must have seen nothing of any call: no input, secret, clock or random number."""

@@ -10,6 +10,7 @@ PACKAGE_FOLDER = "/package"
 """Where a guest finds its package's files, read-only: what `{package}` stands for."""
 DATA_FOLDER = "/data"
 """A guest's scratch space, empty at the start of each call: what `{data}` stands for."""
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
 class Kind(StrEnum):
@@ -119,6 +120,12 @@ class Exchange:
     sent_bytes: int
     received_bytes: int
     refused: bool = False
+    unanswered: bool = False
+    """It was sent, at least in part, and no status came back. A request that found no connection was not sent."""
+
+    @property
+    def changes(self) -> bool:
+        return self.method not in SAFE_METHODS
 
 
 @dataclass(frozen=True)
@@ -133,7 +140,7 @@ class Outcome:
     exchanges: tuple[Exchange, ...] = ()
     secrets_read: tuple[str, ...] = ()
     effect_unknown: bool = False
-    """The run was cut off while a request that may change something was unanswered."""
+    """The run failed, and a request that may change something was sent but never answered."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -37,7 +39,8 @@ def obtain(builder: str, name: str, *, seconds: int, content: bytes = b"") -> Pa
     cache = root()
     folder = cache / name
     if not folder.is_dir():
-        with (cache / f"{name}.lock").open("w") as lock:
+        # Names that start alike share a lock, which bounds the number of lock files.
+        with (cache / f"{name[:7]}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.is_dir():
                 with tempfile.TemporaryDirectory(dir=cache, prefix="building-") as work:
@@ -91,13 +94,16 @@ def _prune(root: Path) -> None:
     with (root / "prune.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         folders = [path for path in root.iterdir() if not path.name.startswith("building-") and path.is_dir()]
+        for abandoned in root.glob("building-*"):
+            with suppress(OSError):
+                if abandoned.stat().st_mtime < time.time() - 86400:
+                    shutil.rmtree(abandoned)
         total = 0
         for folder in sorted(folders, key=lambda path: path.stat().st_mtime, reverse=True):
             total += sum(file.stat().st_size for file in folder.iterdir())
             if total > _MOST_BYTES:
                 with tempfile.TemporaryDirectory(dir=root, prefix="building-") as bin_:
                     shutil.move(folder, bin_)
-                folder.with_name(f"{folder.name}.lock").unlink(missing_ok=True)
 
 
 def _processor() -> str:

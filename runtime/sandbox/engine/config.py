@@ -17,5 +17,5 @@ def configuration() -> wasmtime.Config:
     config.memory_may_move = False
     config.memory_init_cow = False  # wasmtime can't map into memory that it didn't create
     config.wasm_threads = config.wasm_memory64 = config.wasm_multi_memory = False
-    config.wasm_gc = config.wasm_exceptions = False
+    config.gc_support = config.wasm_gc = config.wasm_exceptions = False
     return config

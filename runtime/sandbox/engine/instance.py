@@ -8,6 +8,7 @@ import ctypes
 import struct
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, POINTER, byref, c_char_p, c_int64, c_size_t, c_uint8, c_uint64, c_void_p
 from functools import cache
@@ -19,7 +20,7 @@ from wasmtime import _ffi as ffi
 
 from runtime.sandbox.engine import memory as memories
 from runtime.sandbox.engine.config import RESERVATION, WASM_STACK, configuration
-from runtime.sandbox.engine.memory import Image
+from runtime.sandbox.engine.memory import Image, Memory
 from runtime.sandbox.errors import Halt, Trapped
 from runtime.sandbox.meter import Meter
 from runtime.sandbox.types import ErrorCode
@@ -30,6 +31,7 @@ _TICK_SECONDS = 0.02
 _THREAD_STACK = WASM_STACK + 2**20
 _TABLE_ELEMENTS = 200_000
 _TABLES = 4
+_LAZY_BYTES, _TOUCHED_AT_ONCE = 48 * 2**20, 4 * 2**20
 
 
 def _bind(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
@@ -50,6 +52,7 @@ _set_epoch = _bind(_brief, "wasmtime_context_set_epoch_deadline", None, _P, c_ui
 _increment_epoch = _bind(_brief, "wasmtime_engine_increment_epoch", None, _P)
 _instantiate_ours = _bind(_brief, "wasmtime_instance_pre_instantiate", _P, _P, _P, _P, _P)
 _instantiate_theirs = _bind(_long, "wasmtime_instance_pre_instantiate", _P, _P, _P, _P, _P)
+_unlink = _bind(_brief, "wasmtime_instance_pre_delete", None, _P)
 _export = _bind(_brief, "wasmtime_instance_export_get", ctypes.c_bool, _P, _P, c_char_p, c_size_t, _P)
 _call = _bind(_long, "wasmtime_func_call_unchecked", _P, _P, _P, _P, c_size_t, _P)
 _trap_new = _bind(_brief, "wasmtime_trap_new", _P, c_char_p, c_size_t)
@@ -213,8 +216,10 @@ class Code:
 
     def __init__(self, module: wasmtime.Module, namespace: str, host: type, *, authored: bool = False) -> None:
         with _linker_lock:
-            self._linked = _linker(namespace, host).instantiate_pre(module)
-        self.pointer = ctypes.cast(self._linked.ptr(), _P).value
+            linked = _linker(namespace, host).instantiate_pre(module)
+        # The wrapper's own finalizer fails noisily when the interpreter is shutting down.
+        self.pointer = ctypes.cast(linked._consume(), _P).value
+        weakref.finalize(self, _unlink, self.pointer).atexit = False
         self.engine = ctypes.cast(engine().ptr(), _P).value
         self.instantiate = _instantiate_theirs if authored else _instantiate_ours  # theirs may have a start function
 
@@ -230,6 +235,7 @@ class Instance:
         self.host: Any = None
         self.error: BaseException | None = None
         self.has_memory = False
+        self.on_growth: Callable[[Memory], None] | None = None
         self._handle = ffi.wasmtime_instance_t()
         self.memory = memories.acquire(image)
 
@@ -271,15 +277,22 @@ class Instance:
 
     def grow(self, size: int) -> int:
         """Returns a wasmtime error, or 0. A guest that is refused memory is ended, whatever it makes of the refusal."""
-        meter, size = self.meter, max(size, len(self.memory.view))
+        meter, before = self.meter, len(self.memory.view)
+        size = max(size, before)
         try:
             if size > meter.limits.memory_mb << 20:
                 raise MemoryError
             self.memory.grow(size)
-        except MemoryError:
-            meter.halt = meter.out_of_memory()
-            return _error_new(b"out of memory")
+            # One instruction can fill the whole memory, and nothing interrupts it. Take the page faults here instead.
+            for start in range(max(before, _LAZY_BYTES), size, _TOUCHED_AT_ONCE):
+                meter.check()
+                ctypes.memset(self.memory.address + start, 0, min(_TOUCHED_AT_ONCE, size - start))
+        except (MemoryError, Halt) as error:
+            meter.halt = error.with_traceback(None) if isinstance(error, Halt) else meter.out_of_memory()
+            return _error_new(b"halted")
         meter.peak_memory = max(meter.peak_memory, size)
+        if self.on_growth:
+            self.on_growth(self.memory)
         return 0
 
     def _fail(self, error: int | None, trap: int | None) -> None:

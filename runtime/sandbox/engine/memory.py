@@ -18,10 +18,13 @@ _BLOCK = 65536
 _MAP_FIXED = 0x10
 _READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
 
-# PyDLL keeps the GIL, which for such short calls is cheaper than handing it over.
-_libc = ctypes.PyDLL(None, use_errno=True)
-_libc.mmap.restype = ctypes.c_ssize_t
-_libc.mmap.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64]
+# PyDLL keeps the GIL, which for short calls is cheaper than handing it over. Freeing many pages is not short.
+_libc, _libc_for_long = ctypes.PyDLL(None, use_errno=True), ctypes.CDLL(None, use_errno=True)
+for _mmap in (_libc.mmap, _libc_for_long.mmap):
+    _mmap.restype = ctypes.c_ssize_t
+    _mmap.argtypes = [ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64]
+_libc.pread.restype = ctypes.c_ssize_t
+_libc.pread.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int64]
 _libc.munmap.argtypes = [ctypes.c_size_t, ctypes.c_size_t]
 
 # The top byte of a page's entry in /proc/self/pagemap has the bits: 0x80 present, 0x40 swapped, 0x20 the file's own.
@@ -36,7 +39,8 @@ class OutOfBounds(ValueError):
 
 def _map(address: int, size: int, protection: int, file: int = -1, offset: int = 0) -> int:
     flags = mmap.MAP_PRIVATE | (mmap.MAP_ANONYMOUS if file < 0 else 0) | (_MAP_FIXED if address else 0)
-    mapped: int = _libc.mmap(address, size, protection, flags, file, offset)
+    library = _libc_for_long if address and size > _MOST_KEPT_BYTES else _libc
+    mapped: int = library.mmap(address, size, protection, flags, file, offset)
     if mapped == -1:
         raise MemoryError(f"can't map a guest's memory: {os.strerror(ctypes.get_errno())}")
     return mapped
@@ -138,8 +142,10 @@ class Memory:
         return None
 
     def written_pages(self, pagemap: int) -> bytes:
-        entries = os.pread(pagemap, len(self.view) // _PAGE * 8, self.address // _PAGE * 8)
-        return entries[7::8].translate(_WRITTEN)
+        """A byte for each page. Shorter if the kernel didn't tell."""
+        entries = ctypes.create_string_buffer(len(self.view) // _PAGE * 8)
+        size = _libc.pread(pagemap, entries, len(entries), self.address // _PAGE * 8)
+        return entries.raw[7 : max(0, size) : 8].translate(_WRITTEN)
 
     def close(self) -> None:
         self.view = self._whole = self._whole[:0]

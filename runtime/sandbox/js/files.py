@@ -6,7 +6,8 @@ from functools import cached_property, wraps
 from typing import Any
 
 from runtime.sandbox.errors import Refusal
-from runtime.sandbox.relay import MOST_BODY_BYTES, Answer, Relay, operation
+from runtime.sandbox.relay import Answer, Relay, operation
+from runtime.sandbox.settings import MOST_MESSAGE_BYTES
 from runtime.sandbox.system.filesystem import Filesystem, Folder
 
 
@@ -37,7 +38,7 @@ class FileRelay(Relay):
 
     @_system_call
     def read(self, _: bytes, number: int, size: int | None, offset: int | None) -> Answer:
-        size = MOST_BODY_BYTES if size is None else max(0, min(size, MOST_BODY_BYTES))
+        size = MOST_MESSAGE_BYTES if size is None else max(0, min(size, MOST_MESSAGE_BYTES))
         return None, bytes(self._files.read(number, size, offset))
 
     @_system_call

@@ -9,13 +9,16 @@ from typing import Protocol
 
 from runtime.sandbox.engine import artefacts
 from runtime.sandbox.engine.instance import Code, Instance, imported, load
-from runtime.sandbox.engine.memory import Image
+from runtime.sandbox.engine.memory import Image, Memory
 from runtime.sandbox.errors import Halt, Trapped
 from runtime.sandbox.meter import COMPILE_LIMITS, Meter
 from runtime.sandbox.types import ErrorCode
 
 _INBOX = 4096
 _SIZES = struct.Struct("<II")
+_WORD = struct.Struct("<I")
+_RUNTIME, _MALLOC_SIZE, _THRESHOLD = 16, 24, 116  # offsets, which glue.wat explains
+_ROOMY, _FEW_OBJECTS = 16 * 2**20, 2**20
 _NATIVES = (b"relay", b"encode", b"decode", b"longNumber")
 _STRIP_TYPES, _TS, _TSX = 1 << 8, 1, 2
 _BOOT = b"""{
@@ -109,6 +112,7 @@ class QuickJS:
             out = instance.call(b"qjs_alloc", 4)
             instance.call(b"eval_code", *_put(instance, b"qjs_alloc", _BOOT), out)
             self._step = int.from_bytes(instance.memory.read(out, 4), "little")
+            self._runtime = _WORD.unpack_from(instance.memory.view, self._step + _RUNTIME)[0]
             self.drive(instance, 1)
             if instance.call(b"track_rejections", self._step):
                 raise Trapped("this is not the release of quickjs-rs that the sandbox was written for")
@@ -118,8 +122,14 @@ class QuickJS:
 
     def drive(self, instance: Instance, stage: int) -> None:
         """Runs one of the stages of `main.js` to its end."""
+        instance.on_growth = self._collect_soon
         if instance.call(b"drive", self._step, stage):
             raise Trapped("its event loop broke")
+
+    def _collect_soon(self, memory: Memory) -> None:
+        """This QuickJS counts allocations, not bytes, so it would let a few large dead cycles fill the memory."""
+        if len(memory.view) > _ROOMY and _WORD.unpack_from(memory.view, self._runtime + _MALLOC_SIZE)[0] < _FEW_OBJECTS:
+            _WORD.pack_into(memory.view, self._runtime + _THRESHOLD, 0)
 
     def settle(self, instance: Instance) -> None:
         """Readies the heap for a snapshot."""

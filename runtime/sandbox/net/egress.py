@@ -15,17 +15,15 @@ from runtime.sandbox.errors import Refusal
 from runtime.sandbox.meter import Meter
 from runtime.sandbox.net import addresses, http
 from runtime.sandbox.net.addresses import Wait
-from runtime.sandbox.types import ErrorCode, Exchange, Invocation
+from runtime.sandbox.types import SAFE_METHODS, ErrorCode, Exchange, Invocation
 from runtime.sandbox.vault import Vault
 
-MOST_REQUESTS = 200
 MOST_AT_ONCE = 16
 MOST_REDIRECTS = 10
-MOST_BODY_BYTES = 16 * 2**20
-MOST_TOTAL_BYTES = 64 * 2**20
+MOST_BODIES = 4
+"""A call's traffic is at most this many bodies of the largest size."""
 MOST_URL_LENGTH = 32 * 1024
 
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _TOKEN = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]{1,256}")
 _CONTROL = re.compile(rb"[\0-\x08\n-\x1f\x7f]")
 # A guest that set these could address another site on the same server, hide a second request in its body, or ask for
@@ -58,7 +56,7 @@ class _Record:
     sent: int = 0
     received: int = 0
     refused: bool = False
-    unanswered: bool = False
+    begun: bool = False
 
 
 class _Url(NamedTuple):
@@ -117,10 +115,10 @@ class Egress:
         """Begins a request. Its response, or why there is none, comes from `wait` under the same `key`."""
         self.cancel(key)
         self._started += 1
-        if self._started > MOST_REQUESTS:
-            raise _denied(f"A call can make at most {MOST_REQUESTS} requests.")
-        if len(body) > MOST_BODY_BYTES:
-            raise _denied(f"A request's body can be at most {MOST_BODY_BYTES >> 20} MiB.")
+        if self._started > self._settings.most_requests:
+            raise _denied(f"A call can make at most {self._settings.most_requests} requests.")
+        if len(body) > self._settings.most_body_bytes:
+            raise _denied(f"A request's body can be at most {self._settings.most_body_bytes:,} bytes.")
         if not _TOKEN.fullmatch(method) or method.upper() in ("CONNECT", "TRACE", "TRACK"):
             raise _invalid(f'"{method}" is not a method that a tool can use.')
         self._spend(len(body))
@@ -157,19 +155,17 @@ class Egress:
         redactor = self._vault.redactor
         return tuple(
             Exchange(
-                redactor.text(record.method),
+                record.method if record.method in SAFE_METHODS else redactor.text(record.method),
                 redactor.text(record.host)[:300],
                 redactor.path(record.path)[:1000],
                 record.status,
                 record.sent,
                 record.received,
                 record.refused,
+                record.begun and record.status is None,
             )
             for record in self._records
         )
-
-    def effect_unknown(self) -> bool:
-        return any(record.unanswered and record.method not in _SAFE_METHODS for record in self._records)
 
     def _admit(self) -> None:
         while self._queued and len(self._active) < MOST_AT_ONCE:
@@ -186,8 +182,8 @@ class Egress:
 
     def _spend(self, size: int) -> None:
         self._total += size
-        if self._total > MOST_TOTAL_BYTES:
-            raise _denied(f"A call can send and receive at most {MOST_TOTAL_BYTES >> 20} MiB.")
+        if self._total > (most := MOST_BODIES * self._settings.most_body_bytes):
+            raise _denied(f"A call can send and receive at most {most:,} bytes.")
 
     def _headers(self, given: list[list[str]]) -> list[tuple[str, bytes]]:
         headers, size = [], 0
@@ -236,14 +232,14 @@ class Egress:
     def _recorded(
         self, method: str, url: _Url, headers: list[tuple[str, bytes]], body: bytes
     ) -> Generator[Wait, None, http.Reply]:
-        if len(self._records) >= MOST_REQUESTS:
-            raise _denied(f"A call can make at most {MOST_REQUESTS} requests.")
+        if len(self._records) >= self._settings.most_requests:
+            raise _denied(f"A call can make at most {self._settings.most_requests} requests.")
         self._records.append(record := _Record(method, url.host, url.target.partition("?")[0]))
         try:
             routes = yield from self._routes(url)
             return (yield from self._send(routes, _serialize(method, url, headers, body), len(body), record))
         except Refusal:
-            record.refused = not record.unanswered
+            record.refused = not record.begun
             raise
         except OSError as error:
             raise _invalid(f"The request to {url.host} failed: {error.strerror or error}.") from None
@@ -285,24 +281,26 @@ class Egress:
     ) -> Generator[Wait, None, http.Reply]:
         def count(received: int) -> None:
             record.received += received
-            if record.received > MOST_BODY_BYTES:
-                raise _denied(f"The response from {record.host} is larger than {MOST_BODY_BYTES >> 20} MiB.")
+            if record.received > self._settings.most_body_bytes:
+                raise _denied(
+                    f"The response from {record.host} is larger than {self._settings.most_body_bytes:,} bytes."
+                )
             self._spend(received)
 
         while True:
             route, connection, reused = yield from http.obtain(routes)
             reply = http.Reply(count, bodiless=record.method == "HEAD")
-            record.sent, record.unanswered = size, True
+            record.sent, record.begun = size, True
             try:
                 yield from http.exchange(connection, request, reply)
             except BaseException as error:
                 connection.close()
                 record.status = reply.status or None
                 # The server may have acted on it, so a request that changes something is never sent twice.
-                if isinstance(error, http.Stale) and reused and record.method in _SAFE_METHODS:
+                if isinstance(error, http.Stale) and reused and record.method in SAFE_METHODS:
                     continue
                 raise
-            record.status, record.unanswered = reply.status, False
+            record.status = reply.status
             if reply.reusable:
                 http.keep(route, connection)
             else:

@@ -136,6 +136,8 @@ class Descriptor:
     readable: bool = True
     writable: bool = False
     append: bool = False
+    sync_flags: int = 0
+    """Those of WASI, which are only remembered: every write here is complete when it returns."""
     position: int = 0
     trail: Trail = ()
     listing: Iterator[tuple[str, Node]] | None = None

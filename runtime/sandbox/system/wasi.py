@@ -208,11 +208,14 @@ class Wasi(System):
         rights = _ALL_RIGHTS & ~(_READ * (not descriptor.readable) | _WRITE * (not descriptor.writable))
         if descriptor.trail:
             rights = _FOLDER_RIGHTS
-        self._put(address, "BxH4xQQ", descriptor.node.type, descriptor.append, rights, _ALL_RIGHTS)
+        self._put(
+            address, "BxH4xQQ", descriptor.node.type, descriptor.append | descriptor.sync_flags, rights, _ALL_RIGHTS
+        )
 
     @system_call("ii>i")
     def fd_fdstat_set_flags(self, number: int, flags: int) -> None:
-        self._files.descriptor(number).append = bool(flags & 1)
+        descriptor = self._files.descriptor(number)
+        descriptor.append, descriptor.sync_flags = bool(flags & 1), flags & 0b11110
 
     @system_call("iII>i")
     def fd_fdstat_set_rights(self, number: int, _base: int, _inheriting: int) -> None:
@@ -268,8 +271,8 @@ class Wasi(System):
             create=bool(how & _CREATE),
             exclusive=bool(how & _EXCLUSIVE),
             truncate=bool(how & _TRUNCATE),
-            append=bool(flags & 1),
         )
+        self.fd_fdstat_set_flags(number, flags)
         self._put(address, "I", number)
 
     @system_call("iii>i")
