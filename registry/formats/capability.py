@@ -1,131 +1,210 @@
-"""The capability manifest format."""
+"""Capability manifests. With a `module` runtime they also describe `Tool` bundles and `@agento/sdk` modules."""
 
-from collections import Counter
+import json
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic import Field
 
-from foundation.errors import Invalid
-from registry.manifest import Action, Approval, Content, DeclaredSecret, Manifest, Runtime, Workflow
-from registry.schemas import Schema
-from runtime.sandbox import hosts
+from registry.formats import sections, uploads
+from registry.formats.documents import Document, Place
+from registry.formats.folder import CAPABILITY_FILES, Folder, normal_path, path_problem, portable
+from registry.formats.parsing import Describe, Parsed, entry_file
+from registry.formats.sections import AnyCase, JsonSchema, Name, Section, Text, read
+from registry.manifest import Action, Approval, Runtime
+from runtime.sandbox import bundling, hosts
 from runtime.sandbox.types import RUNTIME_VERSION, Kind
 
-KIND = "capability"
+FILE = "manifest.json"
+DEFAULT_ENTRIES = {
+    Kind.JAVASCRIPT: "guest.js",
+    Kind.MODULE: "main.ts",
+    Kind.PYTHON: "main.py",
+    Kind.NODE: "main.js",
+    Kind.WASM: "main.wasm",
+}
 
 
-def _valid_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    Schema(schema)
-    return schema
+class _Auth(Section):
+    type: Annotated[Literal["api_key", "none"], AnyCase] = "api_key"
+    secrets: sections.Secrets = []
 
 
-PackageId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$")]
-Text = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
-JsonSchema = Annotated[dict[str, Any], AfterValidator(_valid_schema)]
-Positive = Annotated[int, Field(gt=0)]
+class _Runtime(Section):
+    kind: Annotated[Kind, AnyCase]
+    entry: Text | None = None
+    version: sections.Version = RUNTIME_VERSION
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid")
-
-
-class _Limits(_Section):
-    wall_ms: Positive | None = None
-    cpu_ms: Positive | None = None
-    memory_mb: Positive | None = None
-    output_bytes: Positive | None = None
-    scratch_bytes: Positive | None = None
-
-
-class _Secret(_Section):
-    name: Name
-    label: Text = ""
-    sealed: bool = False
-
-
-class _Auth(_Section):
-    type: Literal["api_key", "none"] = "api_key"
-    secrets: list[_Secret] = []
-
-
-class _Runtime(_Section):
-    kind: Kind
-    entry: str = "guest.js"
-    version: str = RUNTIME_VERSION
-
-
-class _Network(_Section):
-    hosts: list[Annotated[str, AfterValidator(lambda entry: str(hosts.parse(entry)))]] | None = None
-
-
-class _Workflow(Workflow):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-
-class _Action(_Section):
+class _Action(Section):
     id: Name
     name: Text = ""
     description: Text = ""
     read_only_hint: bool = False
-    input_schema: JsonSchema = {"type": "object"}
+    input_schema: JsonSchema | None = None
     output_schema: JsonSchema | None = None
     private: bool = False
-    approval: Approval | None = None
+    approval: Annotated[Approval, AnyCase] | None = None
     preview: Name | None = None
-    scope_fields: list[Text] = []
-    builtins: list[Name] = []
-    workflow: _Workflow | None = None
-    limits: _Limits = _Limits()
+    scope_fields: sections.Texts = []
+    builtins: sections.Names = []
+    workflow: sections.Durable | None = None
+    limits: sections.Limits = sections.Limits()
 
 
-class _Document(_Section):
-    package_id: PackageId
+class _Package(Section):
+    editor_schema: str = Field("", alias="$schema")
+    package_id: sections.PackageId
     name: Text = ""
     description: Text = ""
-    version: Annotated[str, Field(pattern=r"^([A-Za-z0-9][A-Za-z0-9.+_-]{0,63})?$")] = ""
+    version: sections.Version = ""
+    license: Text = ""
     auth: _Auth = _Auth()
-    runtime: _Runtime
-    network: _Network = _Network()
-    limits: _Limits = _Limits()
-    actions: Annotated[list[_Action], Field(min_length=1, max_length=2000)]
+    runtime: _Runtime | None = None
+    network: sections.Network = sections.Network()
+    limits: sections.Limits = sections.Limits()
+    actions: Annotated[list[Any], Field(max_length=sections.MAX_ACTIONS)] = []
+    parameters: JsonSchema | None = None
+    result: JsonSchema | None = None
 
 
-def parse(document: Any, source: str | None, files: dict[str, bytes]) -> Content:
-    """`source`, if given, is the entry file's text."""
-    try:
-        parsed = _Document.model_validate(document)
-    except ValidationError as error:
-        places = (f"{'.'.join(map(str, ['manifest', *item['loc']]))}: {item['msg']}" for item in error.errors())
-        raise Invalid("; ".join(places), code="invalid_package") from None
-    entry = parsed.runtime.entry
-    if source is not None:
-        files = {**files, entry: source.encode()}
-    if entry not in files:
-        raise Invalid(f"manifest.runtime.entry: there is no file {entry}", code="invalid_package")
-    if repeated := [name for name, count in Counter(action.id for action in parsed.actions).items() if count > 1]:
-        raise Invalid(f"manifest.actions: {', '.join(repeated)} is declared twice", code="invalid_package")
-    inferred = parsed.network.hosts is None and parsed.runtime.kind == Kind.JAVASCRIPT
-    declared = hosts.in_source(files[entry].decode(errors="replace")) if inferred else parsed.network.hosts or []
-    manifest = Manifest(
-        name=parsed.package_id,
-        title=parsed.name,
-        description=parsed.description,
-        version=parsed.version,
-        hosts=tuple(sorted(set(declared))),
-        hosts_from_secrets=inferred,
-        secrets=tuple(DeclaredSecret(**secret.model_dump()) for secret in parsed.auth.secrets),
-        actions=tuple(_action(action, parsed) for action in parsed.actions),
+def parse(document: Document, folder: Folder, describe: Describe) -> Parsed:
+    if folder.runtime_kind and document.value.get("runtime") is None:
+        document.value["runtime"] = {"kind": folder.runtime_kind}
+    package = read(_Package, document, (), document.value, packageId="package")
+    assert package is not None
+    runtime = _runtime(document, folder, package.runtime)
+    inferred = package.network.hosts is None and runtime is not None and runtime.kind == Kind.JAVASCRIPT
+    reached = hosts.in_source(folder.files[runtime.entry].decode()) if runtime and inferred else package.network.hosts
+    fields = {
+        "name": package.package_id,
+        "title": package.name,
+        "description": package.description,
+        "version": package.version,
+        "license": package.license,
+        "hosts": sorted(set(reached or ())),
+        "hosts_from_secrets": inferred,
+        "secrets": sections.secrets(document, ("auth", "secrets"), package.auth.secrets),
+    }
+    parsed = Parsed("capability", fields, runtimes=[runtime] if runtime else [])
+    declared = _declared(document, package)
+    if package.runtime and package.runtime.kind == Kind.MODULE:
+        if runtime and (exports := describe(runtime)):
+            parsed.kind = "sdk" if exports["tools"] else "tool"
+            declared = _with_exports(document, declared, exports)
+    elif not document.value.get("actions") and not declared:
+        document.report(("actions",), "declare at least one action")
+    limits = package.limits.checked(document, ("limits",))
+    parsed.actions = [(place, _action(document, place, action, runtime, limits)) for place, action in declared]
+    _store(document, folder, package)
+    return parsed
+
+
+def _store(document: Document, folder: Folder, package: _Package) -> None:
+    """However it was written or sent, the manifest is kept in one spelling, so the digest is the same."""
+    kept = {**document.value, **({"version": package.version} if package.version else {})}
+    if package.runtime and "version" in kept["runtime"]:
+        kept["runtime"] = {**kept["runtime"], "version": package.runtime.version}
+    if document.file.lower() in CAPABILITY_FILES:
+        del folder.files[document.file]
+    folder.files[FILE] = json.dumps(kept, indent=2, sort_keys=True, ensure_ascii=False).encode() + b"\n"
+
+
+def _runtime(document: Document, folder: Folder, given: _Runtime | None) -> Runtime | None:
+    if given is None:
+        if document.value.get("runtime") is None:
+            document.report((), 'the key "runtime" is required')
+        return None
+    if folder.runtime_kind and folder.runtime_kind.lower() != given.kind:
+        document.report(("runtime", "kind"), f'this is "{given.kind}", but the source is "{folder.runtime_kind}"')
+    named = normal_path(given.entry or DEFAULT_ENTRIES[given.kind])
+    if not path_problem(named):
+        _place_source(document, folder, given.kind, named)
+    if (entry := entry_file(document, ("runtime", "entry"), folder, given.kind, named)) is None:
+        return None
+    if given.kind == Kind.MODULE and bundling.BUNDLE in folder.files and bundling.needed(folder.files, entry):
+        entry = bundling.BUNDLE
+    return Runtime(kind=given.kind, entry=entry, version=given.version or RUNTIME_VERSION)
+
+
+def _place_source(document: Document, folder: Folder, kind: Kind, entry: str) -> None:
+    if folder.source is None:
+        return
+    data = portable(entry, folder.source.encode())
+    if kind == Kind.WASM:
+        try:
+            data = uploads.from_base64(folder.source)
+        except ValueError:
+            document.report(("runtime",), "the source of a wasm runtime must be base64")
+    if entry not in folder.files:
+        folder.add(entry, data)
+    elif folder.files[entry] != data:
+        document.report(("runtime", "entry"), "runtime.source differs from the file of this name: give only one")
+
+
+def _declared(document: Document, package: _Package) -> list[tuple[Place, _Action]]:
+    """A bundle with one action may give just `parameters` and `result`."""
+    if package.parameters is not None or package.result is not None:
+        if package.actions:
+            document.report(("actions",), 'give either "actions", or "parameters" and "result"')
+        texts = {"name": package.name, "description": package.description}
+        return [((), _Action(id="run", input_schema=package.parameters, output_schema=package.result, **texts))]
+    listed = (
+        (("actions", index), read(_Action, document, ("actions", index), action, id=f"action_{index}"))
+        for index, action in enumerate(package.actions)
     )
-    return Content(manifest, files)
+    return [(place, action) for place, action in listed if action]
 
 
-def _action(action: _Action, package: _Document) -> Action:
+def _with_exports(
+    document: Document, declared: list[tuple[Place, _Action]], exports: dict[str, Any]
+) -> list[tuple[Place, _Action]]:
+    """Every `defineTool` value is an action. The manifest may add to one, and can't take its approval away."""
+    tools = {tool["id"]: tool for tool in exports["tools"]}
+    at_entry = ("runtime", "entry")
+    if not tools and not exports["default"]:
+        document.report(at_entry, "the module has no default Tool, and exports no defineTool or defineSubsystem value")
+        return declared
+    if not tools and not declared and not document.value.get("actions"):
+        document.report((), 'a Tool bundle needs "parameters" and "result" schemas, or "actions"')
+    if len(tools) > sections.MAX_ACTIONS:
+        document.report(at_entry, f"the module exports more than {sections.MAX_ACTIONS} tools")
+        return declared
+    listed = {action.id for _, action in declared}
+    actions = list(declared)
+    for name in sorted(tools.keys() - listed):
+        if re.fullmatch(sections.NAME, name):
+            actions.append(((*at_entry, name), _Action(id=name)))
+        else:
+            document.report(at_entry, f'the tool "{name}" needs a name of A-Z, a-z, 0-9, _, . and -')
+    for place, action in actions:
+        if tool := tools.get(action.id):
+            action.description = action.description or tool["description"]
+            action.input_schema = action.input_schema or tool["inputSchema"]
+            action.approval = action.approval or (Approval.CONFIRM if tool["approval"] else None)
+            if len(action.description) > sections.MAX_TEXT or "\0" in action.description:
+                document.report(place, f"the description holds NUL, or is over {sections.MAX_TEXT} characters")
+        elif not exports["default"] and not action.workflow:
+            hint = sections.suggestion(action.id, list(tools)[:100])
+            document.report((*place, "id"), f'the module exports no tool "{action.id}"{hint}')
+    return actions
+
+
+def _action(
+    document: Document, place: Place, action: _Action, runtime: Runtime | None, limits: dict[str, int]
+) -> Action:
+    takes, gives = ("inputSchema", "outputSchema") if place else ("parameters", "result")
+    arguments = action.input_schema or {"type": "object"}
+    result = action.output_schema
     return Action(
-        **action.model_dump(exclude={"name", "read_only_hint", "limits"}),
+        **action.model_dump(
+            include={"id", "description", "private", "approval", "preview", "scope_fields", "builtins"}
+        ),
         title=action.name,
         read_only=action.read_only_hint,
-        runtime=Runtime(**package.runtime.model_dump()),
-        limits=package.limits.model_dump(exclude_none=True) | action.limits.model_dump(exclude_none=True),
+        input_schema=sections.checked_schema(document, (*place, takes), arguments, arguments=True),
+        output_schema=None if result is None else sections.checked_schema(document, (*place, gives), result),
+        runtime=runtime,
+        limits=limits | action.limits.checked(document, (*place, "limits")),
+        workflow=action.workflow.internal() if action.workflow else None,
     )

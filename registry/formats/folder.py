@@ -49,7 +49,7 @@ class Folder:
         if problem := path_problem(name) or ("the file is given twice" if name in self.files else None):
             self.note(path, problem)
         else:
-            self.files[name] = _portable(data) if _SOURCE.fullmatch(name) else data
+            self.files[name] = portable(name, data)
 
     def count(self, path: str) -> None:
         self._seen += 1
@@ -95,5 +95,5 @@ def path_problem(path: str) -> str | None:
     return None
 
 
-def _portable(data: bytes) -> bytes:
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+def portable(path: str, data: bytes) -> bytes:
+    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") if _SOURCE.fullmatch(path) else data

@@ -17,14 +17,11 @@ def _printable(text: str) -> str:
 class InvalidPackage(Invalid):
     code = "invalid_package"
 
-    def __init__(self, problems: Iterable[Problem]) -> None:
+    def __init__(self, problems: Iterable[Problem], unlisted: int = 0) -> None:
         found = sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
         self.problems = [Problem(_printable(p.file), p.line, _printable(p.message)) for p in found[:MAX_PROBLEMS]]
-        more = [f"and {len(found) - MAX_PROBLEMS} more"] if len(found) > MAX_PROBLEMS else []
+        self.unlisted = unlisted + len(found) - len(self.problems)
+        more = [f"and {self.unlisted} more"] if self.unlisted else []
         super().__init__(
             "\n".join([*map(str, self.problems), *more]), problems=[asdict(problem) for problem in self.problems]
         )
-
-
-def refuse(file: str, message: str, line: int | None = None) -> InvalidPackage:
-    return InvalidPackage([Problem(file, line, message)])

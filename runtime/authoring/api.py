@@ -11,10 +11,9 @@ from rest_framework.response import Response
 
 from foundation.rest import Body
 from registry import selectors
-from registry.formats import capability
-from registry.manifest import Content
 from registry.models import Package, Secret
 from registry.services import drafts, publishing, secrets
+from runtime.authoring.validation import UploadBody, validate_upload
 from workspaces.api.base import WorkspaceViewSet
 
 
@@ -25,17 +24,6 @@ class PackageSerializer(serializers.ModelSerializer[Package]):
     class Meta:
         model = Package
         fields = ["id", "kind", "digest", "created_at", "disabled_at"]
-
-
-class RuntimeBody(Body):
-    kind = serializers.CharField()
-    source = serializers.CharField(trim_whitespace=False)  # type: ignore[assignment]
-
-
-class PackageBody(Body):
-    manifest = serializers.DictField()
-    runtime = RuntimeBody(required=False)
-    files = serializers.DictField(child=serializers.CharField(trim_whitespace=False, allow_blank=True), default=dict)
 
 
 class SecretBody(Body):
@@ -54,12 +42,6 @@ class Publication(serializers.Serializer[Any]):
     tools = serializers.ListField(child=serializers.CharField())
 
 
-def _content(request: Request) -> Content:
-    body = PackageBody.read(request.data)
-    files = {path: text.encode() for path, text in body["files"].items()}
-    return capability.parse(body["manifest"], body.get("runtime", {}).get("source"), files)
-
-
 @extend_schema(parameters=[OpenApiParameter("id", str, "path")], methods=["PUT"])
 class Packages(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet):
     serializer_class = PackageSerializer
@@ -68,14 +50,17 @@ class Packages(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSe
     def visible(self) -> QuerySet[Package]:
         return selectors.packages(self.actor.person).select_related("draft").defer("draft__manifest")
 
-    @extend_schema(request=PackageBody, responses={201: PackageSerializer})
+    @extend_schema(request=UploadBody, responses={201: PackageSerializer})
     def create(self, request: Request, **path: Any) -> Response:
-        package = drafts.create_package(self.workspace, capability.KIND, _content(request), actor=self.actor)
+        upload = validate_upload(UploadBody.read(request.data))
+        package = drafts.create_package(self.workspace, upload.kind, upload.content, actor=self.actor)
         return Response(PackageSerializer(package).data, status=201)
 
-    @extend_schema(request=PackageBody)
+    @extend_schema(request=UploadBody)
     def update(self, request: Request, **path: Any) -> Response:
-        drafts.update_package(self.get_object(), _content(request), actor=self.actor)
+        drafts.update_package(
+            self.get_object(), validate_upload(UploadBody.read(request.data)).content, actor=self.actor
+        )
         return self.retrieve(request)
 
     @extend_schema(request=SecretBody, responses=SecretSerializer)

@@ -6,8 +6,10 @@ from typing import Any
 from rest_framework import serializers
 
 from foundation.rest import Body
+from registry import builtins
 from registry.formats import uploads
 from runtime.authoring.building import Validated, build
+from runtime.authoring.handover import build_in_worker
 
 UPLOAD_SCHEMA = uploads.SCHEMA
 
@@ -31,4 +33,5 @@ class UploadBody(Body):
 
 def validate_upload(upload: Mapping[str, Any], *, in_worker: bool = False) -> Validated:
     """`upload` fits `UploadBody` or `UPLOAD_SCHEMA`. Raises `InvalidPackage`. Call it outside any transaction."""
-    return build(uploads.read(upload))
+    folder = uploads.read(upload)
+    return build(folder, builtins.declared()) if in_worker else build_in_worker(folder)

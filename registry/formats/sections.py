@@ -1,0 +1,213 @@
+"""The parts that both manifest formats share, and reading a part so that one mistake hides no other."""
+
+import copy
+import json
+import re
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+from registry import schemas
+from registry.formats.documents import Document, Place
+from registry.manifest import DeclaredSecret, Workflow
+from runtime.sandbox import hosts, settings
+
+MAX_ACTIONS = 2000
+MAX_TEXT = 10_000
+
+
+def spelt(value: Any) -> Any:
+    """Where text is wanted, `8080` and `1.10` need no quotes."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return getattr(value, "text", str(value)) if isinstance(value, int | float) else value
+
+
+def matching(pattern: str, expected: str) -> AfterValidator:
+    compiled = re.compile(pattern)
+
+    def check(text: str) -> str:
+        if not compiled.fullmatch(text):
+            raise ValueError(f'"{text[:80]}" is not {expected}')
+        return text
+
+    return AfterValidator(check)
+
+
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Text = Annotated[str, Field(max_length=MAX_TEXT), BeforeValidator(spelt), matching(r"[^\x00]*", "free of NUL")]
+PackageId = Annotated[Text, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "an id: up to 64 of A-Z, a-z, 0-9, _ and -")]
+NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
+Name = Annotated[Text, matching(NAME, "a name: up to 128 of A-Z, a-z, 0-9, _, . and -")]
+Version = Annotated[Text, matching(r"([A-Za-z0-9][A-Za-z0-9.+_-]{0,63})?", "a version, such as 1.2.0")]
+Pointer = Annotated[Text, matching(r"(/([^~/]|~[01])*)*", 'a JSON pointer, such as "/task/id"')]
+Positive = Annotated[int, Field(gt=0, strict=True)]
+Seconds = Annotated[float, Field(strict=True)]
+JsonSchema = dict[str, Any]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", validate_by_name=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, data: Any) -> Any:
+        """A key that is left empty is as good as absent."""
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+
+class Limits(Section):
+    wall_ms: Positive | None = None
+    cpu_ms: Positive | None = None
+    memory_mb: Positive | None = None
+    output_bytes: Positive | None = None
+    scratch_bytes: Annotated[int, Field(ge=0, strict=True)] | None = None
+
+    def checked(self, document: Document, place: Place) -> dict[str, int]:
+        stated = self.model_dump(exclude_none=True)
+        for name, value in stated.items():
+            check_ceiling(document, (*place, spelling(document, place, name)), name, value)
+        return stated
+
+
+def check_ceiling(document: Document, place: Place, name: str, value: int) -> None:
+    if value > (most := getattr(settings.ceilings(), name)):
+        document.report(place, f"{value} is above this deployment's ceiling of {most} (TOOLCRIB_MAX_{name.upper()})")
+
+
+class Secret(Section):
+    name: Name
+    label: Text = ""
+    description: Text = ""
+    sealed: bool = False
+
+
+def secrets(document: Document, place: Place, listed: list[Secret]) -> tuple[DeclaredSecret, ...]:
+    found: dict[str, DeclaredSecret] = {}
+    for index, secret in enumerate(listed):
+        if secret.name in found:
+            document.report((*place, index), f'the secret "{secret.name}" is declared twice')
+        label = secret.label or secret.description
+        found[secret.name] = DeclaredSecret(name=secret.name, label=label, sealed=secret.sealed)
+    return tuple(found.values())
+
+
+Secrets = Annotated[list[Secret], Field(max_length=100)]
+Host = Annotated[str, AfterValidator(lambda entry: str(hosts.parse(entry)))]
+Names = Annotated[list[Name], Field(max_length=100)]
+Texts = Annotated[list[Text], Field(max_length=100)]
+
+
+class Network(Section):
+    hosts: Annotated[list[Host], Field(max_length=200)] | None = None
+
+
+class Durable(Section):
+    start: Name
+    poll: Name
+    finalize: Name | None = None
+    task_id: Pointer
+    state: Pointer
+    result: Pointer | None = None
+    receipt: Pointer | None = None
+    succeeded: Annotated[Texts, Field(min_length=1)]
+    failed: Texts = []
+    interval_seconds: Annotated[Seconds, Field(ge=0.01, le=86_400)] | None = None
+    max_polls: Annotated[Positive, Field(le=1_000_000)] | None = None
+    deadline_seconds: Annotated[Seconds, Field(ge=0.1, le=30 * 86_400)] | None = None
+
+    def internal(self, **steps: str | None) -> Workflow:
+        return Workflow(**self.model_dump(exclude_none=True) | steps)
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def read(model: type[S], document: Document, place: Place, value: Any, **stand_ins: Any) -> S | None:
+    """Reports what is wrong, and gives the rest. `stand_ins` replace required keys that are missing or wrong."""
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        errors = error.errors(include_url=False)
+    for item in errors[:100]:
+        steps = tuple(step for step in item["loc"] if step != "[key]")
+        document.report((*place, *(steps[:-1] if item["type"] == "missing" else steps)), _in_words(model, item))
+    if not isinstance(value, dict):
+        return None
+    value = copy.deepcopy(value)
+    while any([_prune(value, item["loc"]) for item in errors]) or stand_ins:  # noqa: C419  Every error is pruned.
+        value, stand_ins = stand_ins | {key: inner for key, inner in value.items() if inner is not None}, {}
+        try:
+            return model.model_validate(value)
+        except ValidationError as error:
+            errors = error.errors(include_url=False)
+    return None
+
+
+def _prune(value: Any, steps: Place) -> bool:
+    """Removes the innermost key on the way to an error."""
+    holder, key = None, None
+    for step in steps:
+        if isinstance(value, dict) and step in value:
+            holder, key = value, step
+        elif not (isinstance(value, list) and isinstance(step, int)):
+            break
+        value = value[step]
+    if holder is not None:
+        del holder[key]
+    return holder is not None
+
+
+def _in_words(model: type[BaseModel], error: Any) -> str:
+    key = error["loc"][-1] if error["loc"] else ""
+    match error["type"]:
+        case "missing":
+            return f'the key "{key}" is required'
+        case "extra_forbidden":
+            return f'unknown key "{key[:80]}"{suggestion(key, _keys(model, error["loc"][:-1]))}'
+        case "model_type" | "dict_type":
+            return "expected keys and their values"
+        case "value_error":
+            return str(error["ctx"]["error"])
+    return re.sub(r"^(Input|String|List|Dictionary|Value) should", "this should", error["msg"])
+
+
+def _keys(model: Any, steps: Place) -> list[str]:
+    for step in steps:
+        field = next((f for name, f in model.model_fields.items() if step in (name, f.alias)), None)
+        pending = [field.annotation] if field else []
+        while pending:
+            if isinstance(inner := pending.pop(), type) and issubclass(inner, BaseModel):
+                model = inner
+            pending += get_args(inner)
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    by_folded = {name.casefold(): name for name in known}
+    close = get_close_matches(word[:80].casefold(), by_folded, 1)
+    return f' (did you mean "{by_folded[close[0]]}"?)' if close else ""
+
+
+def spelling(document: Document, place: Place, name: str) -> str:
+    """The key for a field as the author wrote it."""
+    value = document.value
+    try:
+        for step in place:
+            value = value[step]
+        return name if name in value else to_camel(name)
+    except (LookupError, TypeError):
+        return name
+
+
+def checked_schema(document: Document, place: Place, schema: JsonSchema, *, arguments: bool = False) -> JsonSchema:
+    plain: JsonSchema = json.loads(json.dumps(schema))
+    faults = schemas.faults(plain)
+    for steps, message in faults:
+        document.report((*place, *steps), message)
+    kinds = plain.get("type", "object")
+    if arguments and not faults and "object" not in ([kinds] if isinstance(kinds, str) else kinds):
+        document.report((*place, "type"), 'a tool\'s arguments are an object, so this must be "object"')
+    return plain
