@@ -11,7 +11,7 @@ DEFAULT_PORTS = {"https:": 443, "http:": 80}
 
 _ENTRY = re.compile(r"(\*\.)?(\[[0-9A-Fa-f:.]+\]|[^\s/\\:@?#*%\[\]]+)(?::([0-9]{1,5}))?")
 _NAME = re.compile(r"\[.+\]|[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
-_LITERAL = re.compile(r"""["'`](https?://[^\s/\\?#"'`$]{1,300})(?=[/?#"'`]|\$\{)""", re.IGNORECASE)
+_LITERAL = re.compile(r"""["'`](https?://[^\s/\\?#"'`$]{1,300})(?<![-.:])(?=[/?#"'`]|\$\{)""", re.IGNORECASE)
 
 
 class Host(NamedTuple):

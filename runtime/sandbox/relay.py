@@ -33,11 +33,18 @@ def operation(method: F) -> F:
 
 
 class Relay:
+    same_in_every_call: tuple[bytes, ...] = ()
+    """The starts of the requests that have no effect, and whose replies depend on nothing but the program."""
+
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.pristine = True
+        """The guest has made no other request."""
         self._builtin_calls = 0
 
     def serve(self, head: memoryview, body: memoryview) -> tuple[bytes, bytes]:
+        if self.pristine and not head[:12].tobytes().startswith(self.same_in_every_call):
+            self.pristine = False
         try:
             if len(head) > MOST_HEAD_BYTES or len(body) > MOST_MESSAGE_BYTES:
                 self.session.fit("What the tool handed over", max(len(head), len(body)))

@@ -23,7 +23,6 @@ COMPILE, EVALUATE, INVOKE = 1, 2, 3
 
 _GUEST = Path(__file__).with_name("guest")
 _LINK, _FILE = f"{OURS}link/", f"{OURS}file/"
-_SAME_IN_EVERY_CALL = (b'["program"', b'["script"', b'["require"', b'["url"', b'["decode"', b'["digest"')
 
 
 @cache
@@ -34,19 +33,15 @@ def _our_modules() -> dict[str, str]:
 class Guide(WebRelay, FileRelay):
     """Serves one guest, and notes whether it has seen anything that could differ from one call to the next."""
 
+    same_in_every_call = (b'["program"', b'["script"', b'["require"', b'["url"', b'["decode"', b'["digest"')
+
     def __init__(self, session: Session, sources: Sources, problems: list[Halt] | None = None) -> None:
         super().__init__(session)
-        self.pristine = True
         self.reach = Reach()
         self._sources = sources
         self._problems = problems
         """When checking, collects what would end a run."""
         self._unresolved: Halt | None = None
-
-    def serve(self, head: memoryview, body: memoryview) -> tuple[bytes, bytes]:
-        if self.pristine and not head[:10].tobytes().startswith(_SAME_IN_EVERY_CALL):
-            self.pristine = False
-        return super().serve(head, body)
 
     def clock(self, monotonic: bool) -> int:
         self.pristine = False

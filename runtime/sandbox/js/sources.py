@@ -105,7 +105,7 @@ class Sources:
                 )
                 self._is_script[name] = not typed
             else:
-                plain = self._is_body(name) and not name.endswith(_TYPESCRIPT)
+                plain = self._is_body(name) and not name.lower().endswith(_TYPESCRIPT)
                 self._is_script[name] = plain and not lexer.end_of_imports(self._decoded(name))
         return self._is_script[name]
 
@@ -138,7 +138,7 @@ class Sources:
     def text(self, name: str, meter: Meter) -> str:
         if name not in self._texts:
             text = self._original(name)
-            if name.endswith(_TYPESCRIPT):
+            if name.lower().endswith(_TYPESCRIPT):
                 text = self._strip_types(name, text, meter)
                 if self.is_script(name):
                     text = text.removesuffix("export {};\n")
@@ -194,7 +194,7 @@ class Sources:
                 line -= lines.start - 1
             if name not in self._texts:
                 continue
-            if name.endswith(_TYPESCRIPT):
+            if name.lower().endswith(_TYPESCRIPT):
                 if name not in self._alignments:
                     self._alignments[name] = Alignment(self._original(name), self._texts[name])
                 yield name, self._alignments[name].line(line, column)

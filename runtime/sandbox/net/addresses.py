@@ -2,8 +2,9 @@
 
 import socket
 import threading
+from collections import Counter
 from collections.abc import Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from select import POLLIN
@@ -30,7 +31,10 @@ _NOT_PUBLIC = [
     )
 ]
 
-_resolver = ThreadPoolExecutor(max_workers=32, thread_name_prefix="sandbox-dns")
+MOST_LOOKUPS = 64
+"""Under way for one workspace. Each has a thread, so that one workspace's slow names hold up no other's."""
+
+_under_way: Counter[str] = Counter()
 _lookups: TTLCache[str, Future[tuple[str, ...]]] = TTLCache(maxsize=1024, ttl=30)
 _lookups_lock = threading.Lock()
 
@@ -60,14 +64,19 @@ def permitted(text: str, *, secure: bool, allowed: tuple[Network, ...]) -> bool:
     return within(text, allowed) or (secure and is_public(_parse(text)))
 
 
-def resolve(name: str) -> Generator[Wait, None, tuple[str, ...]]:
+def resolve(name: str, workspace: str) -> Generator[Wait, None, tuple[str, ...]]:
     """`name` is as a URL parser gives it, so an address has its canonical spelling."""
     if name.startswith("[") or ":" in name or name.replace(".", "").isdigit():
         return (name.strip("[]"),)
     with _lookups_lock:
         lookup = _lookups.get(name)
         if lookup is None or (lookup.done() and lookup.exception()):
-            lookup = _lookups[name] = _resolver.submit(_look_up, name)
+            if _under_way[workspace] >= MOST_LOOKUPS:
+                raise OSError("too many names are being looked up")
+            lookup = Future()
+            threading.Thread(target=_answer, args=(lookup, name, workspace), name="sandbox-dns", daemon=True).start()
+            _lookups[name] = lookup
+            _under_way[workspace] += 1
     if not lookup.done():
         # The system's resolver blocks and can't be interrupted. Its thread wakes us by closing a socket.
         ours, theirs = socket.socketpair()
@@ -77,9 +86,15 @@ def resolve(name: str) -> Generator[Wait, None, tuple[str, ...]]:
     return lookup.result()
 
 
-def _look_up(name: str) -> tuple[str, ...]:
+def _answer(lookup: Future[tuple[str, ...]], name: str, workspace: str) -> None:
     try:
-        found = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)
-    except UnicodeError as error:
-        raise OSError(str(error)) from None
-    return tuple(dict.fromkeys(str(entry[4][0]) for entry in found))
+        lookup.set_result(_look_up(name))
+    except Exception as error:
+        lookup.set_exception(OSError(getattr(error, "strerror", None) or str(error)))
+    finally:
+        with _lookups_lock:
+            _under_way[workspace] -= 1
+
+
+def _look_up(name: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(str(entry[4][0]) for entry in socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)))

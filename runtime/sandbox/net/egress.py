@@ -251,14 +251,15 @@ class Egress:
         if not (hosts.matches(declared, url.name, port) or (own_port and hosts.matches(declared, url.name))):
             raise _denied(f"{url.host} is not among the hosts that this tool declares in network.hosts.")
         secure, operator = url.scheme == "https:", self._settings
-        found = (yield from addresses.resolve(url.name)) if secure or self._allowed else ()
+        workspace = self._invocation.workspace_id
+        found = (yield from addresses.resolve(url.name, workspace)) if secure or self._allowed else ()
         if secure:
             with self._meter.uncharged():  # the first request of a process loads the root certificates
                 http.tls_context(operator.ca_bundle)
         tls_name = url.name.strip("[]").removesuffix(".") if secure else None
         routes = [
             http.Route(
-                self._invocation.workspace_id,
+                workspace,
                 address,
                 port,
                 tls_name,

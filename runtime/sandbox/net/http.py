@@ -186,7 +186,7 @@ def obtain(routes: list[Route]) -> Generator[Wait, None, tuple[Route, socket.soc
 def _connect(route: Route) -> Generator[Wait, None, socket.socket]:
     address, port = route.address, route.port
     if route.proxy:
-        found = yield from addresses.resolve(route.proxy.host)
+        found = yield from addresses.resolve(route.proxy.host, route.workspace)
         address, port = min(found, key=lambda text: ":" in text), route.proxy.port
     connection = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
     try:

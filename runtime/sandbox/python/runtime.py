@@ -1,4 +1,4 @@
-"""Runs and checks Python programs. A run starts from a snapshot in which the program is compiled, but not yet run."""
+"""Runs and checks Python programs. A run starts from a snapshot with the program compiled and its imports done."""
 
 import json
 import os
@@ -19,11 +19,12 @@ from runtime.sandbox.meter import COMPILE_LIMITS
 from runtime.sandbox.python import imports
 from runtime.sandbox.relay import Answer, Relay, operation
 from runtime.sandbox.session import Session
-from runtime.sandbox.system.filesystem import read_only
+from runtime.sandbox.system.filesystem import Filesystem, read_only
 from runtime.sandbox.system.libc import Libc
 from runtime.sandbox.types import ErrorCode, Invocation, Kind, Problem, Program
 
-_COMPILED = 1
+_COMPILED, _IMPORTED = 1, 2
+
 _GUEST = Path(__file__).with_name("guest")
 _BOOT = """
 import sys
@@ -45,6 +46,8 @@ def _zones() -> dict[str, bytes]:
 
 
 class Guide(Relay):
+    same_in_every_call = (b'["library"', b'["seed"')
+
     def __init__(self, session: Session, library: zipfile.ZipFile, plan: imports.Plan | None, checking: bool) -> None:
         super().__init__(session)
         self._library = library
@@ -73,9 +76,13 @@ class Guide(Relay):
             self.problems.append(Problem(file, line, message))
 
     @operation
+    def seed(self, _: bytes) -> Answer:
+        """For `random`, while the program's imports run. If they draw on it, the guest asks for `input` too."""
+        return None, os.urandom(32)
+
+    @operation
     def input(self, body: bytes) -> Answer:
-        value, _ = super().input(body)
-        return value, os.urandom(32)
+        return super().input(body)[0], os.urandom(32)
 
     @operation
     def fail(self, _: bytes, message: str, file: str | None, line: int | None, code: str | None) -> None:
@@ -102,13 +109,13 @@ class Python:
         session = Session(Invocation(Program(Kind.PYTHON, "", ours, ""), "", b""), COMPILE_LIMITS)
         blank = Image(zlib.decompress((folder / "python.memory").read_bytes()))
         with Instance(self._code, blank, session.meter) as instance:
-            guide = self._start(instance, session, None)
+            guide, *_ = self._start(instance, session, None)
             instance.call(b"PyGILState_Ensure")
             address = instance.call(b"malloc", len(_BOOT) + 1)
             instance.memory.write(address, _BOOT.encode() + b"\0")
             if instance.call(b"PyRun_SimpleStringFlags", address, 0):
                 raise Trapped(session.finish(None).logs)
-            self._compile, self._run = guide.entry_points
+            self._compile, self._import, self._run = guide.entry_points
             self._image = Image(instance.memory.view)
 
     def run(self, session: Session) -> None:
@@ -117,12 +124,17 @@ class Python:
         image, stage = prepared.snapshot()
         with Instance(self._code, image or self._image, meter) as instance:
             try:
-                self._start(instance, session, prepared.state)
+                guide, files, libc = self._start(instance, session, prepared.state)
                 if stage < _COMPILED:
                     with meter.uncharged():
                         self._call(instance, self._compile)
                         if prepared.deserves_snapshot(meter.cpu()):
                             prepared.capture(instance, self._image, _COMPILED)
+                if stage < _IMPORTED and len(prepared.state.files) > 1:
+                    libc.pristine = guide.pristine = True  # only the standard library has run, and is renewed each time
+                    self._call(instance, self._import)
+                    if guide.pristine and files.pristine and libc.pristine and prepared.deserves_snapshot(meter.cpu()):
+                        prepared.capture(instance, self._image, _IMPORTED)
                 self._call(instance, self._run)
             except Exit as end:
                 return session.exit(end.status)
@@ -135,18 +147,20 @@ class Python:
     def check(self, program: Program) -> list[Problem]:
         session = Session(Invocation(program, "", b""), COMPILE_LIMITS)
         with Instance(self._code, self._image, session.meter) as instance, session.meter.uncharged():
-            guide = self._start(instance, session, self._plan(program), checking=True)
+            guide, *_ = self._start(instance, session, self._plan(program), checking=True)
             self._call(instance, self._compile)
         return guide.problems
 
     def _plan(self, program: Program) -> imports.Plan:
         return imports.plan(program, self._standard)
 
-    def _start(self, instance: Instance, session: Session, plan: imports.Plan | None, checking: bool = False) -> Guide:
+    def _start(
+        self, instance: Instance, session: Session, plan: imports.Plan | None, checking: bool = False
+    ) -> tuple[Guide, Filesystem, Libc]:
         guide, files = Guide(session, self._library, plan, checking), session.filesystem()
         files.root.entries["usr"] = read_only(_zones)
-        instance.start(Libc(instance.memory, files, guide, self._errno))
-        return guide
+        instance.start(libc := Libc(instance.memory, files, guide, self._errno))
+        return guide, files, libc
 
     def _call(self, instance: Instance, function: int) -> None:
         if not instance.call(b"PyObject_CallNoArgs", function):

@@ -63,12 +63,15 @@ class System:
         self._memory = memory
         self._meter = meter
         self._files = files
+        self.pristine = True
+        """The guest has seen no clock and no random bytes."""
 
     def failed(self, number: int) -> int:
         raise NotImplementedError
 
     def _now(self, clock: int) -> int:
         """In nanoseconds. The monotonic clock starts with the call, and the other two count its CPU time."""
+        self.pristine = False
         if clock > 3:
             raise error(errno.EINVAL)
         if clock == REALTIME:
@@ -76,6 +79,7 @@ class System:
         return int((self._meter.wall() if clock == MONOTONIC else self._meter.cpu()) * 1e9)
 
     def _random(self, address: int, size: int) -> None:
+        self.pristine = False
         target = self._memory.span(address, size)
         for start in range(0, size, 2**20):
             target[start : start + 2**20] = os.urandom(min(2**20, size - start))

@@ -16,6 +16,7 @@ MOST_DESCRIPTORS = 256
 MOST_PATH_BYTES = 1024
 _MOST_NAME_BYTES = 255
 _MOST_LINK_HOPS = 16
+_LONG_AGO = 946_684_800 * 10**9  # the year 2000: ZIP files can hold no date before 1980
 
 _inodes = itertools.count(1)
 
@@ -41,7 +42,7 @@ class Node:
         self.writable = writable
         self.inode = next(_inodes)
         self.links = 0
-        self.accessed = self.modified = time.time_ns()
+        self.accessed = self.modified = time.time_ns() if writable else _LONG_AGO
 
 
 class File(Node):
@@ -164,9 +165,16 @@ class Filesystem:
             1: Descriptor(Stream(sink=stdout), readable=False, writable=True),
             2: Descriptor(Stream(sink=stderr), readable=False, writable=True),
         }
+        self._start = self.cwd
+        self._used = False
         self._quota = quota
         self._bytes = 0
         self._files = 0
+
+    @property
+    def pristine(self) -> bool:
+        """Has the guest done no more than read package files, and close them?"""
+        return not self._used and len(self.descriptors) == 3 and self.cwd is self._start
 
     @staticmethod
     def encode(name: str) -> bytes:
@@ -237,6 +245,7 @@ class Filesystem:
     def descriptor(self, number: int) -> Descriptor:
         if number not in self.descriptors:
             raise error(errno.EBADF)
+        self._used |= number < 3
         return self.descriptors[number]
 
     def close(self, number: int) -> None:
@@ -363,6 +372,7 @@ class Filesystem:
             raise Halt(ErrorCode.SCRATCH_EXCEEDED, f"The tool's scratch files passed {self._quota:,} bytes.")
         if self._files + files > MOST_SCRATCH_FILES:
             raise Halt(ErrorCode.SCRATCH_EXCEEDED, f"The tool made more than {MOST_SCRATCH_FILES:,} scratch files.")
+        self._used = True
         self._bytes += size
         self._files += files
 

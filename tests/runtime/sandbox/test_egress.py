@@ -188,6 +188,17 @@ def test_a_lookup_that_hangs_ends_at_the_wall_limit(server, monkeypatch):
     assert get("https://slow.invalid/", "slow.invalid", limits=Limits(wall_ms=80)).failure.code == "wall_time_exceeded"
 
 
+def test_one_workspaces_slow_names_hold_up_no_other(server, monkeypatch):
+    monkeypatch.setattr(
+        addresses, "_look_up", lambda name: server.closing.wait(20) and () if "slow" in name else ("127.0.0.1",)
+    )
+    source = """for (let n = 0; ; n++) await fetch(`http://${n}.slow.invalid:1/`, {signal: AbortSignal.timeout(2)})
+        .catch((error) => { if (error.name !== "TimeoutError") throw error })"""
+    assert "too many names" in failure("javascript", source, hosts=("*.slow.invalid:1",), workspace_id="a").message
+    host = f"quick.invalid:{server.server_port}"
+    assert get(f"http://{host}/", host, workspace_id="b").result
+
+
 def test_other_schemes_and_credentials_in_urls_are_refused(server):
     for url in ["file:///package/main.js", f"ftp://{server.host}/", f"http://a.invalid@{server.host}/"]:
         assert get(url, server.host).failure.code == "egress_denied"

@@ -53,6 +53,62 @@ def test_no_random_state_survives(kind, source):
     assert len({result(kind, source) for _ in range(6)}) == 6
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "random.random()",
+        "random.Random().random()",
+        "os.urandom(9).hex()",
+        "time.time_ns()",
+        "sys.argv[1]",
+        "os.getenv('N')",
+        "dict(os.environb)[b'N'].decode()",
+        "sys.stdin.read()",
+        "os.fstat(0).st_size",
+        "len(gateway.secrets.get('key'))",
+    ],
+)
+def test_what_a_python_import_sees_of_one_call_is_not_kept_for_the_next(expression):
+    files = {
+        "main.py": "import json, early\nprint(json.dumps(early.SEEN))",
+        "early.py": f"import gateway, os, random, sys, time\nSEEN = {expression}",
+    }
+    seen = {
+        result("python", files, {"n": n}, argv=(n,), environment={"N": n}, secrets={"key": Secret("k" * 9 + n)})
+        for n in ("a" * size for size in range(1, 7))
+    }
+    assert len(seen) == 6
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        ("open('/data/f', 'w').write('1')", "open('/data/f').read()"),
+        ("f = open('/package/n')", "early.f.read()"),
+        ("os.chdir('/data')", "int(os.getcwd() == '/data')"),
+        ("print(1)", "''"),
+        ("os.environ['A'] = '1'", "os.environ['A']"),
+        ("random.seed(5)", "int(random.random() == random.Random(5).random())"),
+        ("seen = []", "early.seen.append(0) or len(early.seen)"),
+    ],
+)
+def test_what_a_python_import_does_holds_in_every_call(early, late):
+    files = {"main.py": f"import early, os, random\nprint({late})", "early.py": f"import os, random\n{early}", "n": "1"}
+    assert [result("python", files) for _ in range(6)] == [1] * 6
+
+
+def test_python_imports_are_run_once_and_later_calls_are_still_their_own():
+    files = {
+        "main.py": "import json, random, sys, slow\nprint(json.dumps([random.random(), sys.argv[1]]))",
+        "slow.py": "sum(range(3_000_000))",
+    }
+    first = run("python", files, argv=("",))
+    later = [run("python", files, argv=(str(n),)) for n in range(4)]
+    numbers, arguments = zip(*(json.loads(outcome.result) for outcome in later), strict=True)
+    assert (len(set(numbers)), arguments) == (4, ("0", "1", "2", "3"))
+    assert later[-1].usage.cpu_us < first.usage.cpu_us / 4
+
+
 def test_a_time_read_at_the_top_level_is_the_calls_own():
     for _ in range(4):
         time.sleep(0.002)

@@ -28,6 +28,7 @@ def cases(*rows):
     ("node", "for (;;) require('fs').existsSync('x')"),
     ("python", "while True:\n try:\n  while True: pass\n except BaseException: pass"),
     ("python", "import re; re.match('(a+)+$', 'a' * 60 + '!')"),
+    ("python", {"main.py": "import spin", "spin.py": "while True: pass"}),
     ("python", "n = 9; n ** n ** 8"),
     ("wasm", command("(loop (br 0))")),
     (

@@ -53,7 +53,7 @@ def test_covering():
 
 def test_hosts_in_source_and_in_secrets():
     source = """// see https://docs.test/page
-    fetch("https://API.test/a"); fetch(`http://127.0.0.1:81/${path}`); fetch(`https://${tenant}.test`); 'https://b.test:443'"""
+    fetch("https://API.test/a"); fetch(`http://127.0.0.1:81/${path}`); fetch(`https://api.${tenant}.test`); 'https://b.test:443'"""
     assert hosts.in_source(source) == ("127.0.0.1:81", "api.test", "b.test")
     assert [hosts.of_url(value) for value in ("https://u:p@db.test:8443/x\n", "token", "https://*.a.test/")] == [
         "db.test:8443",

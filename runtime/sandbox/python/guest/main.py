@@ -1,25 +1,32 @@
-"""The three things that the host asks of the guest: to start up, to compile a program, and to run it."""
+"""What the host asks of the guest: to start up, to compile a program, to run its first imports, and to run it."""
 
+import ast
 import atexit
 import builtins
 import gc
+import itertools
 import os
 import sys
 import time
 from _frozen_importlib_external import SourceFileLoader
+from collections.abc import Callable
 from importlib import import_module
 from types import CodeType, ModuleType
 from typing import Any
 
+from . import call
 from .library import library
 from .relay import ask
 
 _PACKAGE = "/package/"
 _COMPILE_SECONDS = 2.5
 """After this long, the rest of a large program is left to be compiled when it is imported."""
+_IMPORTS = "the script's first imports"
+_PATH_CALLS = ("sys.path.insert", "sys.path.append")
 _LOADED_LATE = {"datetime": ["_strptime"], "zoneinfo": ["importlib.resources"]}
 
 _compiled: dict[str, CodeType] = {}
+_main = ModuleType("__main__")
 
 
 def _code(path: str) -> CodeType:
@@ -37,6 +44,7 @@ def boot() -> None:
     sys.stdout = open(1, "w", encoding="utf-8", closefd=False)  # noqa: SIM115
     sys.stderr = open(2, "w", encoding="utf-8", errors="backslashreplace", buffering=1, closefd=False)  # noqa: SIM115
     vars(sys).update(__stdin__=sys.stdin, __stdout__=sys.stdout, __stderr__=sys.stderr)
+    del sys.argv
     os.environ.clear()
     os.environ["PYTHONTZPATH"] = "/usr/share/zoneinfo"
     SourceFileLoader.get_code = lambda loader, name: _code(loader.path)  # type: ignore[method-assign, assignment, attr-defined]
@@ -44,10 +52,12 @@ def boot() -> None:
     for name in list(sys.modules):
         if name == "app" or name.startswith(("wit_world", "componentize_py", "poll_loop")):
             del sys.modules[name]
+    sys.modules["__main__"] = _main
+    vars(_main)["__builtins__"] = builtins
     _compiled.clear()
     sys.path.clear()
     sys.path_importer_cache.clear()
-    ask("booted", id(prepare), id(run))
+    ask("booted", id(prepare), id(import_first), id(run))
 
 
 def prepare() -> None:
@@ -62,6 +72,9 @@ def prepare() -> None:
             _code(_PACKAGE + file)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             ask("problem", file, getattr(error, "lineno", None) or None, _message(error))
+    _main.__file__ = _PACKAGE + plan["files"][0]
+    if len(plan["files"]) > 1:
+        _compiled[_IMPORTS] = _first_imports(_main.__file__)
     sys.path[:] = [(_PACKAGE + root).rstrip("/") for root in plan["roots"]]
     # As in any Python, a file beside the script goes before the standard module of the same name.
     own = {name.removesuffix(".py") for root in sys.path for name in os.listdir(root) if _is_module(root, name)}  # noqa: PTH208
@@ -71,6 +84,24 @@ def prepare() -> None:
             del sys.modules[name]
     gc.collect()
     gc.freeze()
+
+
+def _first_imports(path: str) -> CodeType:
+    """Running these again with the rest of the script changes nothing, apart from a repeated entry in `sys.path`."""
+
+    def is_early(statement: ast.stmt) -> bool:
+        if not isinstance(statement, ast.Expr):
+            return isinstance(statement, ast.Import | ast.ImportFrom)
+        value = statement.value
+        return isinstance(value, ast.Constant) or (
+            isinstance(value, ast.Call) and ast.unparse(value.func) in _PATH_CALLS
+        )
+
+    statements = []
+    if path in _compiled:  # if not, running it reports why
+        with open(path, "rb") as file:  # noqa: PTH123
+            statements = list(itertools.takewhile(is_early, ast.parse(file.read()).body))
+    return compile(ast.Module(statements, []), path, "exec", dont_inherit=True)
 
 
 def _is_module(root: str, name: str) -> bool:
@@ -94,36 +125,36 @@ def _import_outside(uses: list[Any], deadline: float) -> None:
                 ask("problem", file, line, f'can\'t find the module "{name}": put it in the package, or in vendor/')
 
 
-def run() -> None:
-    start, seed = ask("input")
-    sys.argv = start["argv"]
-    os.environ.update(start["environment"])
-    _refresh(seed)
-    main = sys.modules["__main__"] = ModuleType("__main__")
-    vars(main).update(__file__=sys.argv[0], __builtins__=builtins)
-    status: object = 0
+def _guarded(action: Callable[[], None], *, is_last: bool) -> None:
+    """Runs authored code, and ends the process as Python would if it raises, exits or is the last."""
     try:
         try:
-            exec(_code(sys.argv[0]), vars(main))
+            action()
+            if not is_last:
+                return
+            status: object = 0
         except SystemExit as end:
             status = end.code or 0
         atexit._run_exitfuncs()
         if not isinstance(status, int):
             print(status, file=sys.stderr)
         _flush()
-        vars(main).clear()  # closes, and so flushes, the files that the script left open
+        vars(_main).clear()  # closes, and so flushes, the files that the script left open
     except BaseException as error:
         _fail(error)
-    if status:
-        os._exit((status & 0xFF or 1) if isinstance(status, int) else 1)
+    if status or not is_last:
+        os._exit(status and ((status & 0xFF or 1) if isinstance(status, int) else 1))  # type: ignore[arg-type]
 
 
-def _refresh(seed: bytes) -> None:
-    """Renews what standard modules noted when they were imported, before the snapshot."""
-    if random := library.loaded.get("random"):
-        random.seed(int.from_bytes(seed))
-    if logging := library.loaded.get("logging"):
-        logging._startTime = time.time_ns()
+def import_first() -> None:
+    """Runs the imports that the script starts with. If they see nothing of the call, the host snapshots the result."""
+    _guarded(lambda: call.early(lambda: exec(_compiled[_IMPORTS], vars(_main))), is_last=False)
+    gc.freeze()
+
+
+def run() -> None:
+    call.start()
+    _guarded(lambda: exec(_code(_main.__file__ or ""), vars(_main)), is_last=True)
 
 
 def _flush() -> None:
