@@ -1,12 +1,16 @@
 """Who may read which log. The app that knows people answers, through the setting AUDIT_ACCESS."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
+from uuid import UUID
 
 from django.conf import settings
 from django.db.models import QuerySet
 from django.utils.module_loading import import_string
 
+from audit import recording
+from audit.catalogue import EventType
 from audit.models import Log
 
 
@@ -15,6 +19,12 @@ class Reader:
     log: Log
     actor: str
 
+    def record(self, kind: EventType, **fields: Any) -> UUID:
+        """Write an event in the reader's name, with the `fields` of `recording.draft`."""
+        kind_of_actor, _, actor_id = self.actor.partition(":")
+        person = UUID(actor_id) if kind_of_actor == "user" else None
+        return recording.record(self.log.id, kind, actor=self.actor, person=person, **fields)
+
 
 class Access(Protocol):
     def reader(self, request: Any, slug: str, *, manage: bool = False) -> Reader:
@@ -22,6 +32,9 @@ class Access(Protocol):
 
     def logs(self, person: Any, *, manage: bool = False) -> QuerySet[Log]:
         """The logs that a signed-in person may review or, with `manage`, configure."""
+
+    def slugs(self, logs: Iterable[UUID]) -> dict[UUID, str]:
+        """The slug of each log's workspace."""
 
 
 def access() -> Access:

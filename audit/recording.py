@@ -11,6 +11,7 @@ import orjson
 from django.db import connection
 
 from audit.catalogue import EventType
+from audit.verify.payloads import SALT_BYTES
 from foundation import jsontext
 from foundation.batching import Row, Statement
 from foundation.ids import new_id
@@ -29,6 +30,9 @@ def insert_events(source: str) -> str:
     new_events AS (
         INSERT INTO audit_event (id, log_id, type, time, actor, call, line)
         SELECT event_id, log_id, event_type, event_time, event_actor, event_call, event_line FROM {source}
+    ), new_unsealed AS (
+        INSERT INTO audit_unsealed (time, log_id, event_id, hash)
+        SELECT event_time, log_id, event_id, sha256('\\x00'::bytea || convert_to(event_line, 'UTF8')) FROM {source}
     ), new_payloads AS (
         INSERT INTO audit_payload (event_id, person, details_salt, details, content_salt, content)
         SELECT event_id, event_person, coalesce(details_salt, ''), coalesce(details, ''),
@@ -72,7 +76,7 @@ def draft(
         event["on_behalf_of"] = on_behalf_of
     for part, text in (("details", jsontext.dumps(details) if details else None), ("content", content)):
         if text is not None:
-            salt = os.urandom(16)
+            salt = os.urandom(SALT_BYTES)
             event[f"{part}_hash"] = hashlib.sha256(salt + text).hexdigest()
             row.update({f"{part}_salt": salt.hex(), part: text.decode(), "event_person": person})
     # With ASCII keys and no floats, this is RFC 8785's canonical form.

@@ -1,8 +1,16 @@
 """This app's routes."""
 
-from django.urls import path
+from audit.api import events, exports, log
+from foundation.routing import routes
 
-from audit import api
-from foundation.routing import WORKSPACE_API
-
-urlpatterns = [path(WORKSPACE_API + "audit/events/", api.Events.as_view())]
+urlpatterns = [
+    routes(
+        {
+            "audit": log.TheLog,
+            "audit/events": events.Events,
+            "audit/receipts": events.Receipts,
+            "audit/exports": exports.Exports,
+            "audit/schedules": exports.Schedules,
+        }
+    ),
+]

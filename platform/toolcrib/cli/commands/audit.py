@@ -1,0 +1,205 @@
+"""Commands for the audit log: `verify` for anyone, and `audit` for the operator of a deployment."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+import click
+
+from toolcrib.cli.options import home_option
+
+if TYPE_CHECKING:
+    from audit.access import Reader
+
+_OPERATOR = "operator"
+_LONG = 20_000
+_file = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@contextmanager
+def _progress(label: str, events: int) -> Iterator[Callable[[int], object]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=events < _LONG or not console.is_terminal) as progress:
+        task = progress.add_task(label, total=events)
+        yield lambda count: progress.advance(task, count)
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--key", "keys", required=True, multiple=True, help="The log's verifier key, or a file of keys.")
+@click.option("--checkpoint", type=_file, help="An earlier checkpoint, export or receipt, which FILES must extend.")
+@click.option("--proof", type=_file, help="A consistency proof from that checkpoint, if FILES don't pass through it.")
+def verify(files: tuple[Path, ...], keys: tuple[str, ...], checkpoint: Path | None, proof: Path | None) -> None:
+    """Check an export, a series of exports or receipts, offline.
+
+    The exit status is 0 if they are intact, 1 if they are not, and 2 if what you gave can't be used.
+    """
+    from audit.verify import archive, given, receipt, series
+    from audit.verify.errors import Broken, Unusable
+
+    if proof and not checkpoint:
+        raise click.UsageError("--proof needs --checkpoint.")
+    try:
+        trusted = given.read_keys(keys)
+        earlier = given.read_earlier(checkpoint, proof, trusted) if checkpoint else None
+        exports, findings = [], []
+        for path in given.files_in(files):
+            if given.is_export(path):
+                exports.append(archive.open_export(path, trusted))
+            else:
+                findings += receipt.check_receipt(given.read_json(path), trusted, earlier)
+        if exports:
+            with _progress("Verifying", sum(export.end - export.start for export in exports)) as advance:
+                findings += series.check_series(exports, earlier, advance)
+    except Broken as finding:
+        click.echo(f"NOT INTACT. {finding}", err=True)
+        raise SystemExit(1) from None
+    except (Unusable, OSError) as error:
+        click.echo(f"Error: {error}", err=True)
+        raise SystemExit(2) from None
+    click.echo("\n".join(findings))
+
+
+@click.group()
+@home_option
+def audit(home: str | None) -> None:
+    """Operate the logs, on the machine that runs `toolcrib beat`."""
+    if home:
+        os.environ["TOOLCRIB_HOME"] = home
+
+
+def _one_log(command: Any) -> Any:
+    command = click.option("--workspace", help="A workspace's slug.")(command)
+    return click.option("--deployment", is_flag=True, help="The log of events outside any workspace.")(command)
+
+
+def _logs() -> dict[UUID, str]:
+    from toolcrib import servers
+
+    servers.set_up_django()
+    from audit import integrity, recording
+    from audit.access import access
+
+    known = integrity.known_logs()
+    names = access().slugs(known) | {recording.DEPLOYMENT_LOG: "(deployment)"}
+    return {log_id: names.get(log_id, f"(vanished log {log_id})") for log_id in known}
+
+
+def _operator(workspace: str | None, deployment: bool) -> "Reader":
+    if bool(workspace) == deployment:
+        raise click.UsageError("Give either --workspace SLUG or --deployment.")
+    log_id = {name: log_id for log_id, name in _logs().items()}.get(workspace or "(deployment)")
+    if log_id is None:
+        raise click.ClickException(f"There is no workspace {workspace!a}.")
+    from audit.access import Reader
+    from audit.models import Log
+
+    return Reader(Log.objects.get(pk=log_id), _OPERATOR)
+
+
+@audit.command()
+@_one_log
+def key(workspace: str | None, deployment: bool) -> None:
+    """Print a log's verifier keys."""
+    log = _operator(workspace, deployment).log
+    from audit import signing
+
+    click.echo("\n".join(map(str, signing.keys_of(log.id))))
+
+
+@audit.command()
+@click.option("--workspace", help="Only this workspace's log.")
+def check(workspace: str | None) -> None:
+    """Compare every event with the kept checkpoints. The exit status is 1 on any alarm."""
+    logs = {_operator(workspace, False).log.id: workspace} if workspace else _logs()
+    from audit import integrity, selectors
+
+    alarms = []
+    for log_id, name in logs.items():
+        with _progress(f"Checking {name}", selectors.head(log_id).size) as advance:
+            alarms.append(integrity.check(log_id, advance))
+        click.echo(f"{name}: {f'ALARM. {alarms[-1]}' if alarms[-1] else 'intact'}")
+    raise SystemExit(any(alarms))
+
+
+@audit.command()
+@click.option("--reason", required=True, help="Why the database was restored.")
+@click.option("--workspace", help="Only this workspace's log.")
+def resume(reason: str, workspace: str | None) -> None:
+    """After a deliberate restore, go on under new origins that cite the old ones."""
+    logs = {_operator(workspace, False).log.id: workspace} if workspace else _logs()
+    from audit import integrity
+
+    halted = [log_id for log_id in logs if integrity.anchor(log_id) is None]
+    for log_id in halted:
+        click.echo(f"{logs[log_id]} goes on as {integrity.resume(log_id, actor=_OPERATOR, reason=reason)}")
+    if not halted:
+        click.echo("No log is halted.")
+
+
+@audit.command()
+@click.argument("out", type=click.Path(dir_okay=False, path_type=Path))
+@_one_log
+@click.option("--format", "form", type=click.Choice(["zip", "ocsf", "csv"]), default="zip")
+@click.option("--payloads", type=click.Choice(["none", "details", "all"]), default="details")
+def export(out: Path, workspace: str | None, deployment: bool, form: str, payloads: str) -> None:
+    """Write a whole log to the new file OUT."""
+    operator = _operator(workspace, deployment)
+    from audit import integrity, sealing
+    from audit.exports import files, requests
+    from audit.stores import Folder
+
+    if out.exists():
+        raise click.ClickException(f"{out} exists, and nothing is overwritten.")
+    made = requests.request_export(operator, format=form, payloads=payloads)
+    sealing.seal()
+    integrity.anchor_sealed()
+    requests.fix_ranges()
+    made.refresh_from_db()
+    requests.record_download(operator, made)
+    with _progress("Exporting", made.end or 0) as advance, Folder(out.parent).writing(out.name) as file:
+        file.writelines(files.write(made, form, advance))
+    click.echo(f"Wrote {made.end} events to {out}.")
+
+
+@audit.command()
+@click.argument("person", type=lambda text: UUID(text.removeprefix("user:")))
+@_one_log
+@click.option("--reason", default="")
+def erase(person: UUID, workspace: str | None, deployment: bool, reason: str) -> None:
+    """Erase the data of PERSON (user:ID) from a log. It can't be undone."""
+    operator = _operator(workspace, deployment)
+    from audit import privacy
+
+    click.echo(f"Erased {privacy.erase_person(operator, person, reason=reason)} payloads.")
+
+
+@audit.command()
+@_one_log
+@click.option("--days", type=click.IntRange(1, 36_500), help="How long payloads are kept.")
+@click.option("--hold/--no-hold", default=None, help="A legal hold stops retention and erasure.")
+@click.option("--reason", default="")
+def retention(workspace: str | None, deployment: bool, days: int | None, hold: bool | None, reason: str) -> None:
+    """Show or set a log's retention and legal hold."""
+    operator = _operator(workspace, deployment)
+    from audit import privacy
+
+    log = privacy.set_retention(operator, retention_days=days, legal_hold=hold, reason=reason)
+    click.echo(f"Payloads are kept {log.retention_days} days. Legal hold: {'on' if log.legal_hold else 'off'}.")
+
+
+@audit.command()
+def events() -> None:
+    """Print the reference page of every type of event."""
+    from audit.catalogue import reference
+
+    click.echo(reference.page(), nl=False)
+
+
+COMMANDS = [verify, audit]
