@@ -5,7 +5,20 @@ from audit.catalogue import EventType
 CALL_REQUESTED = EventType(
     "call.requested",
     "A call was admitted.",
-    ("tool", "version", "digest", "descriptor", "grant", "mode", "person", "token", "agent", "turn", "parent"),
+    (
+        "tool",
+        "version",
+        "digest",
+        "descriptor",
+        "grant",
+        "mode",
+        "person",
+        "token",
+        "agent",
+        "turn",
+        "parent",
+        "purpose",
+    ),
     content="The arguments, with write-only values masked.",
 )
 CALL_DENIED = EventType(
@@ -27,3 +40,17 @@ CALL_FINISHED = EventType(
     ("paths",),
     content="The result or the error, and console output.",
 )
+CALL_PAUSED = EventType(
+    "call.paused",
+    "The call's code ended with a question for a person.",
+    ("digest", "usage", "requests", "secrets"),
+    ("paths",),
+    content="Console output.",
+)
+CALL_STOP_REQUESTED = EventType("call.stop_requested", "A running call was told to stop.", ("reason",))
+CALL_RESOLVED = EventType("call.resolved", "A person closed a call whose outcome was unknown.", (), ("note",))
+BUDGET_CHANGED = EventType(
+    "budget.changed", "A budget was set or removed.", ("budget", "agent", "tool", "before", "after")
+)
+WEBHOOK_CREATED = EventType("webhook.created", "A webhook was added.", ("webhook", "subject", "host"))
+WEBHOOK_DELETED = EventType("webhook.deleted", "A webhook was removed.", ("webhook", "subject", "host"))

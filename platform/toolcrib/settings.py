@@ -6,6 +6,7 @@ from urllib.parse import quote, urlsplit
 import django_stubs_ext
 import environ
 
+from toolcrib import signin_settings
 from toolcrib.databases import database_at
 from toolcrib.home import Home
 from toolcrib.resources import RESOURCES
@@ -27,7 +28,6 @@ HOME_DIR = _home.path
 RESOURCES_DIR = RESOURCES
 DEBUG = False
 SECRET_KEY = env.str("TOOLCRIB_SECRET_KEY", "")
-ENCRYPTION_KEYS = env.list("TOOLCRIB_ENCRYPTION_KEYS", default=[])
 
 PUBLIC_URL = env.str("TOOLCRIB_PUBLIC_URL", "http://127.0.0.1:8400").rstrip("/")
 ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname or "", "127.0.0.1", "localhost", "[::1]"]
@@ -48,8 +48,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django.contrib.postgres",
-    "allauth",
-    "allauth.account",
+    *signin_settings.APPS,
     "guardian",
     "rest_framework",
     "django_filters",
@@ -75,7 +74,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "allauth.account.middleware.AccountMiddleware",
+    *signin_settings.MIDDLEWARE,
 ]
 ROOT_URLCONF = "toolcrib.urls"
 TEMPLATES = [
@@ -123,11 +122,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ANONYMOUS_USER_NAME = None
 # guardian's backend lets superusers through; `workspaces.permissions.can` asks guardian directly.
 SILENCED_SYSTEM_CHECKS = ["guardian.W001"]
-ACCOUNT_ADAPTER = "workspaces.signin.InvitationOnlyAdapter"
-ACCOUNT_LOGIN_METHODS = {"email"}
-ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
-ACCOUNT_USER_MODEL_USERNAME_FIELD = None
-ACCOUNT_EMAIL_VERIFICATION = "none"
+globals().update(signin_settings.read(env, PUBLIC_URL))
 LOGIN_URL = "/accounts/login/"
 LOGIN_REDIRECT_URL = "/admin/"
 UNFOLD = {"SITE_TITLE": "Toolcrib", "SITE_HEADER": "Toolcrib", "SITE_URL": None}

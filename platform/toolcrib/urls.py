@@ -25,10 +25,10 @@ urlpatterns = [
     path("", RedirectView.as_view(url="/admin/")),
     path("readyz", views.ready),
     path("admin/", admin.site.urls),
-    path("accounts/", include("allauth.urls")),
     path(API + "schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path(API + "docs/", SpectacularSwaggerView.as_view()),
     *(path("", include(f"{app}.urls")) for app in _APPS),
+    path("accounts/", include("allauth.urls")),
 ]
 
 handler404 = views.not_found

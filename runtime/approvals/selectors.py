@@ -1,16 +1,68 @@
-"""Reading requests."""
+"""Reading requests, rules and channels."""
 
-from django.db.models import Q, QuerySet
+from typing import Any
 
+from django.db.models import F, OuterRef, Prefetch, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Coalesce
+
+from audit.models import Payload
+from foundation import jsontext
 from registry.models import Tool
-from runtime.approvals.models import Request
+from runtime.approvals.models import Channel, Decision, Notification, Request, Rule
+from runtime.approvals.prompts import Prompt
 from workspaces.models import Permission, User
 from workspaces.permissions import permitted, workspaces_of
 
 
 def requests(person: User | None) -> QuerySet[Request]:
-    """Those that the person may decide, and those of calls for which they are responsible."""
+    """Those of tools that the person may approve, and those of calls for which they are responsible."""
     return Request.objects.filter(
         Q(tool__in=permitted(person, Permission.APPROVE_CALL, Tool.objects.all()))
         | Q(person=person, workspace__in=workspaces_of(person))
+    )
+
+
+def _content(event: str) -> Subquery:
+    return Subquery(Payload.objects.filter(event=OuterRef(event)).values("content"))
+
+
+def in_full(found: QuerySet[Request]) -> QuerySet[Request]:
+    """Add `arguments`, `prompt` and `preview` as JSON text, `quorum`, and each decision's `details`."""
+    rules = Rule.objects.filter(Q(tool=OuterRef("tool")) | Q(tool=None), workspace=OuterRef("workspace"))
+    decisions = Decision.objects.select_related("person").annotate(details=F("event__payload__details")).order_by("pk")
+    return (
+        found.select_related("subject", "person", "tool")
+        .prefetch_related(Prefetch("decisions", decisions))
+        .annotate(
+            arguments=_content("arguments_event"),
+            prompt=_content("prompt_event"),
+            preview=_content("preview_event"),
+            quorum=Coalesce(Subquery(rules.order_by(F("tool").asc(nulls_last=True)).values("quorum")[:1]), Value(1)),
+        )
+    )
+
+
+def parsed(text: str | None) -> Any:
+    """None once the payload has been erased."""
+    return jsontext.loads(text.encode()) if text else None
+
+
+def prompt_of(request: Request) -> Prompt | None:
+    if request.prompt_event_id is None:
+        return None
+    return Prompt.parse(Payload.objects.get(event=request.prompt_event_id).content.encode())
+
+
+def rules(person: User | None) -> QuerySet[Rule]:
+    return (
+        Rule.objects.filter(workspace__in=workspaces_of(person))
+        .select_related("tool")
+        .prefetch_related("approvers", "groups")
+    )
+
+
+def channels(person: User | None) -> QuerySet[Channel]:
+    latest = Notification.objects.filter(channel=OuterRef("pk"), attempts__gt=0).order_by("-pk")
+    return permitted(person, Permission.MANAGE_WORKSPACE, Channel.objects.all()).annotate(
+        last_error=Subquery(latest.values("error")[:1])
     )

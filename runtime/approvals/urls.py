@@ -1,6 +1,15 @@
 """This app's routes."""
 
 from foundation.routing import routes
-from runtime.approvals import api
+from runtime.approvals.api import channels, requests, rules
 
-urlpatterns = [routes({"approvals": api.Approvals})]
+urlpatterns = [
+    routes(
+        {
+            "approvals": requests.Approvals,
+            "inputs": requests.Inputs,
+            "approval-rules": rules.Rules,
+            "channels": channels.Channels,
+        }
+    )
+]

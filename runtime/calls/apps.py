@@ -10,5 +10,6 @@ class CallsConfig(AppConfig):
     name = "runtime.calls"
 
     def ready(self) -> None:
-        import_module("runtime.calls.services")  # It listens for decisions.
+        for listener in ("followups", "webhooks"):
+            import_module(f"{self.name}.{listener}")
         autodiscover_modules("builtin_tools")

@@ -40,9 +40,9 @@ TermsHook = Callable[[Caller, dict[str, Any]], Terms]
 class _Builtin:
     handler: Handler
     hook: TermsHook | None
-    detached: bool = False
+    durable: bool = False
 
-    def terms(self, caller: Caller, tool: Implementation, arguments: dict[str, Any], fingerprint: str) -> Terms:
+    def terms(self, caller: Caller, tool: Implementation, arguments: dict[str, Any]) -> Terms:
         return self.hook(caller, arguments) if self.hook else Terms()
 
     def run(self, work: Work) -> Outcome:

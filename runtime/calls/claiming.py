@@ -3,10 +3,13 @@
 import os
 import socket
 import threading
+from dataclasses import replace
+from datetime import timedelta
 from functools import lru_cache
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from audit import recording
@@ -14,20 +17,17 @@ from audit.catalogue import calls as events
 from foundation import jsontext
 from foundation.batching import Batcher, Returned, Row, Statement
 from foundation.database import borrowed, persistently
-from foundation.errors import Refusal
+from foundation.errors import Overloaded, Refusal
 from registry import implementations
 from registry.grants.models import Mode
 from registry.implementations import Implementation
 from registry.models import Descriptor, Tool
-from runtime.approvals.models import RequestStatus
-from runtime.approvals.services import ask_approval
-from runtime.calls import arguments, finishing, replies
-from runtime.calls.authority import standing_now
+from runtime.approvals import rules
+from runtime.calls import arguments, authority, budgets, finishing, opening
 from runtime.calls.executors import Work
 from runtime.calls.leases import LEASE
 from runtime.calls.models import Call
 from runtime.calls.states import Status
-from workspaces import revisions
 
 # A second try with the same event takes effect again without a second event: the first may have committed unheard.
 _CLAIM = Statement(f"""
@@ -41,12 +41,12 @@ _CLAIM = Statement(f"""
             (c.status = 'queued' AND c.revision = r.value AND (c.valid_until IS NULL OR c.valid_until > now()))
             OR (c.status = 'running' AND c.claim = event_id))
         RETURNING given.*, w.log_id, w.slug, c.workspace_id, c.revision, c.subject_id, c.person_id,
-            c.tool_id, c.descriptor_id, c.bundle_id, c.arguments_event_id, c.hidden_arguments
+            c.tool_id, c.descriptor_id, c.bundle_id, c.arguments_event_id, c.hidden_arguments, c.watched
     ), unrecorded AS (
         SELECT * FROM claimed WHERE NOT EXISTS (SELECT FROM audit_event WHERE id = claimed.event_id)
     ), {recording.insert_events("unrecorded")}
     SELECT event_id::text, workspace_id, slug, revision, subject_id, person_id, tool_id, descriptor_id, bundle_id,
-        (SELECT content FROM audit_payload WHERE event_id = arguments_event_id), hidden_arguments
+        (SELECT content FROM audit_payload WHERE event_id = arguments_event_id), hidden_arguments, watched
     FROM claimed""")
 
 _batcher = Batcher(_CLAIM)
@@ -63,56 +63,71 @@ def _implementation(tool_id: UUID, descriptor_id: UUID | None) -> Implementation
 
 def claim(call_id: str, stop: threading.Event) -> Work | None:
     """None if the call is not this worker's to run."""
-    event = recording.draft(events.CALL_STARTED, actor=recording.SYSTEM, call=call_id, data={"worker": _WORKER})
+    event = _started(call_id)
     claimed = persistently(lambda: _batcher.submit(event).result()) or persistently(
         lambda: _claim_afresh(call_id, event)
     )
     if claimed is None:
         return None
-    _, workspace, slug, revision, subject, person, tool_id, descriptor, bundle, recorded, encrypted = claimed
+    return _work(call_id, claimed, stop)
+
+
+def claim_here(call_id: str, stop: threading.Event) -> Work:
+    """Claim a call that the current transaction has just stored."""
+    claimed = _CLAIM.run(_started(call_id))
+    assert claimed is not None
+    return _work(call_id, claimed, stop)
+
+
+def _started(call_id: str) -> Row:
+    return recording.draft(events.CALL_STARTED, actor=recording.SYSTEM, call=call_id, data={"worker": _WORKER})
+
+
+def _work(call_id: str, claimed: Returned, stop: threading.Event) -> Work:
+    _, workspace, slug, revision, subject, person, tool_id, descriptor, bundle, recorded, encrypted, watched = claimed
     tool = persistently(lambda: _implementation(tool_id, descriptor))
     opened = arguments.reopen(recorded or "", encrypted)
-    return Work(call_id, workspace, slug, revision, subject, person, tool, bundle, opened, stop)
+    return Work(call_id, workspace, slug, revision, subject, person, tool, bundle, opened, stop, watched)
 
 
 @borrowed()
 @transaction.atomic
 def _claim_afresh(call_id: str, event: Row) -> Returned | None:
     """Authority may have changed since the call was admitted, so decide again."""
-    workspace_id = Call.objects.filter(pk=call_id).values_list("workspace", flat=True).first()
-    if workspace_id is None:
-        return None
-    revisions.lock(workspace_id)
-    call = Call.objects.select_for_update().get(pk=call_id)
-    if call.status == Status.QUEUED and not _reauthorize(call):
+    unclaimed = Call.objects.filter(Q(status=Status.QUEUED) | Q(claim=event["event_id"]), pk=call_id)
+    call = finishing.locked(unclaimed)
+    if call is None or (call.status == Status.QUEUED and not _reauthorize(call)):
         return None
     return _CLAIM.run(event)
 
 
 def _reauthorize(call: Call) -> bool:
     try:
-        standing = standing_now(call)
-        opened = arguments.reopen(call.arguments_event.payload.content, call.hidden_arguments)
-        tool, ruling = standing.permit(jsontext.loads(opened.text), timezone.now())
+        caller = authority.caller_of(call)
+        ruling = authority.ruling_now(call, caller)
     except Refusal as refusal:
-        message = f"The call did not start, because its authority has lapsed. {refusal.message}"
-        finishing.end(call.id, finishing.Ending.failure(Status.FAILED, "revoked", message))
+        finishing.end(call, finishing.Ending.lapsed(refusal))
         return False
-    approval = call.request if call.request and call.request.status == RequestStatus.APPROVED else None
-    self_approved = approval and approval.decisions.filter(person=call.person_id).exists()
-    if ruling.mode == Mode.ASK and (approval is None or (ruling.independent and self_approved)):
-        call.request = ask_approval(
-            call.id, standing.caller, tool, call.arguments_event_id, independent=ruling.independent
-        )
-        call.status, call.due_at = Status.PENDING_APPROVAL, None
-        call.save(update_fields=["request", "status", "due_at"])
-        replies.announce_on_commit(call.id)
+    # An approval that the platform demanded is held to the same standard as one that the grant did.
+    if (ruling.mode == Mode.ASK or call.request) and not rules.satisfies(
+        call.request, call.tool, independent=ruling.independent
+    ):
+        tool = authority.tool_of(call)
+        if call.bundle:
+            tool = replace(tool, version=call.bundle.version, digest=call.bundle.digest)
+        ruling = replace(ruling, independent=ruling.independent or bool(call.request and call.request.independent))
+        given = jsontext.loads(authority.opened_arguments(call).text)
+        opening.ask_approval(call.id, caller, tool, ruling, call.arguments_event_id, given)
+        return False
+    try:
+        call.watched |= budgets.check_start(call)
+    except Overloaded as full:
+        call.revision, call.due_at = None, timezone.now() + timedelta(seconds=min(full.retry_after or 1, 60))
+        call.save(update_fields=["revision", "due_at"])
         return False
     if ruling.grant_id != call.grant_id:
         data = {"grant": ruling.grant_id, "mode": ruling.mode}
-        recording.record(
-            standing.caller.log_id, events.CALL_REAUTHORIZED, actor=recording.SYSTEM, call=call.id, data=data
-        )
-    call.grant_id, call.revision, call.valid_until = ruling.grant_id, standing.caller.revision, ruling.valid_until
-    call.save(update_fields=["grant", "revision", "valid_until"])
+        recording.record(caller.log_id, events.CALL_REAUTHORIZED, actor=recording.SYSTEM, call=call.id, data=data)
+    call.grant_id, call.revision, call.valid_until = ruling.grant_id, caller.revision, ruling.valid_until
+    call.save(update_fields=["grant", "revision", "valid_until", "watched"])
     return True

@@ -2,14 +2,11 @@
 
 import logging
 
-from runtime.calls import claiming, executors, finishing, leases, sandboxed
+from runtime.calls import claiming, executors, finishing, followups, leases, sandboxed
 from runtime.calls.finishing import Ending
 from runtime.calls.states import Status
-from runtime.sandbox.types import ErrorCode
 
 logger = logging.getLogger(__name__)
-
-_STOPPED = {"revoked": "The call was stopped, because its code was withdrawn.", "cancelled": "The call was cancelled."}
 
 
 def execute(call_id: str) -> None:
@@ -32,8 +29,6 @@ def _run(work: executors.Work, hold: leases.Hold) -> Ending | None:
     outcome = executor.run(work) if executor else sandboxed.run(work)
     if outcome is None:
         return None
-    if outcome.failure and outcome.failure.code == ErrorCode.STOPPED:
-        outcome = finishing.failed(outcome, hold.stop_reason, _STOPPED[hold.stop_reason])
-    elif outcome.input_request:
-        outcome = finishing.failed(outcome, ErrorCode.INVALID_RESULT, "userInputRequest is not supported.")
-    return Ending.of(outcome, work.tool)
+    if outcome.input_request:
+        return followups.pause(work, outcome)
+    return Ending.of(hold.explained(outcome), work.tool)

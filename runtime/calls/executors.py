@@ -27,6 +27,7 @@ class Work:
     """The tool's bundle or, for a built-in tool, the one that its `Terms` froze."""
     arguments: Opened
     stop: threading.Event
+    watched: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,10 @@ class Terms:
 
 
 class Executor(Protocol):
-    detached: bool
-    """The caller gets the call's id at once, rather than waiting for its outcome."""
+    durable: bool
+    """Its calls are jobs: the caller gets the id at once, rather than waiting for the outcome."""
 
-    def terms(self, caller: Caller, tool: Implementation, arguments: dict[str, Any], fingerprint: str) -> Terms:
+    def terms(self, caller: Caller, tool: Implementation, arguments: dict[str, Any]) -> Terms:
         """Runs in the transaction that admits the call. It may raise a refusal."""
 
     def run(self, work: Work) -> Outcome | None:

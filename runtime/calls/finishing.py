@@ -4,18 +4,25 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 from uuid import UUID
 
+from django.db import transaction
+from django.db.models import BigIntegerField, F, QuerySet, Value
+from django.db.models.functions import Greatest
+from django.dispatch import Signal
+
 from audit import recording
 from audit.catalogue import calls as events
 from foundation import jsontext
 from foundation.batching import Batcher, Row, Statement
-from foundation.database import persistently
-from foundation.errors import Invalid
+from foundation.database import borrowed, persistently
+from foundation.errors import Invalid, Refusal
 from registry.implementations import Implementation
-from runtime.calls import replies
+from runtime.calls import budgets, replies
 from runtime.calls.executors import Work
+from runtime.calls.models import Call
 from runtime.calls.reports import Report, outcome_json
 from runtime.calls.states import Status, leading_to
-from runtime.sandbox.types import ErrorCode, Failure, Outcome
+from runtime.sandbox.types import ErrorCode, Failure, Outcome, Usage
+from workspaces import revisions
 
 _FINISH = Statement(f"""
     WITH given AS (
@@ -37,6 +44,9 @@ _FINISH = Statement(f"""
 
 _batcher = Batcher(_FINISH)
 
+ended = Signal()
+"""Sent with `call`, `ending`, `event` and `actor` in the transaction that ends a watched call."""
+
 
 @dataclass(frozen=True)
 class Ending:
@@ -48,6 +58,17 @@ class Ending:
     @classmethod
     def failure(cls, status: Status, code: str, message: str) -> "Ending":
         return cls(status, Outcome(failure=Failure(code, message)))
+
+    @classmethod
+    def lapsed(cls, refusal: Refusal) -> "Ending":
+        return cls.failure(Status.FAILED, "revoked", f"The call's authority has lapsed. {refusal.message}")
+
+    @classmethod
+    def stopped(cls, reason: str) -> "Ending":
+        """`reason` is `cancelled` or `revoked`."""
+        if reason == Status.CANCELLED:
+            return cls.failure(Status.CANCELLED, reason, "The call was cancelled.")
+        return cls.failure(Status.FAILED, reason, "The call was stopped, because its code was withdrawn.")
 
     @classmethod
     def of(cls, outcome: Outcome, tool: Implementation) -> "Ending":
@@ -106,6 +127,9 @@ def checked(outcome: Outcome, tool: Implementation) -> Outcome:
 
 def finish(work: Work, ending: Ending) -> None:
     """End a call that this worker ran."""
+    if work.watched:
+        persistently(lambda: _finish_watched(work, ending))
+        return
     content = ending.content()
     row = ending.row(work.call_id, content, recording.SYSTEM)
     if not persistently(lambda: _batcher.submit(row).result()):
@@ -120,9 +144,39 @@ def finish(work: Work, ending: Ending) -> None:
         replies.announce(work.call_id)
 
 
-def end(call_id: UUID, ending: Ending, *, actor: str = recording.SYSTEM) -> bool:
-    """End a call in the current transaction. False if its state does not lead to this ending."""
-    if _FINISH.run(ending.row(call_id, ending.content(), actor)) is None:
+@borrowed()
+@transaction.atomic
+def _finish_watched(work: Work, ending: Ending) -> None:
+    if call := locked(Call.objects.filter(pk=work.call_id)):
+        end(call, ending)
+
+
+def locked(wanted: QuerySet[Call]) -> Call | None:
+    """The one call wanted, if it is still so once its workspace and then its row are locked."""
+    workspace_id = wanted.values_list("workspace", flat=True).first()
+    if workspace_id is None:
+        return None
+    revisions.lock(workspace_id)
+    return wanted.select_for_update(of=["self"]).first()
+
+
+def end(call: Call, ending: Ending, *, actor: str = recording.SYSTEM) -> bool:
+    """End a call under its workspace's lock. False if its state does not lead to this ending."""
+    row = ending.row(call.id, ending.content(), actor)
+    if _FINISH.run(row) is None:
         return False
-    replies.announce_on_commit(call_id)
+    budgets.charge(call, ending.outcome.usage.cpu_us)
+    ended.send(Call, call=call, ending=ending, event=UUID(row["event_id"]), actor=actor)
+    replies.announce_on_commit(call.id)
     return True
+
+
+def add_usage(call: Call, usage: Usage) -> None:
+    """For a run that does not end its call. It needs the workspace's lock."""
+    Call.objects.filter(pk=call.id).update(
+        cpu_us=F("cpu_us") + usage.cpu_us,
+        wall_us=F("wall_us") + usage.wall_us,
+        network_bytes=F("network_bytes") + usage.network_bytes,
+        peak_memory_bytes=Greatest("peak_memory_bytes", Value(usage.peak_memory_bytes, BigIntegerField())),
+    )
+    budgets.charge(call, usage.cpu_us)

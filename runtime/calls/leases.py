@@ -4,14 +4,16 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from runtime.calls.finishing import Ending
 from runtime.calls.models import Call
 from runtime.calls.states import Status
+from runtime.sandbox.types import ErrorCode, Outcome
 
 LEASE = timedelta(seconds=15)
 CHECK_EVERY = 0.25
@@ -24,6 +26,12 @@ class Hold:
     stop: threading.Event = field(default_factory=threading.Event)
     stop_reason: str = ""
     since: float = field(default_factory=time.monotonic)
+
+    def explained(self, outcome: Outcome) -> Outcome:
+        """The sandbox knows only that a run was stopped. This says why."""
+        if outcome.failure is None or outcome.failure.code != ErrorCode.STOPPED:
+            return outcome
+        return replace(outcome, failure=Ending.stopped(self.stop_reason).outcome.failure)
 
 
 _holds: set[Hold] = set()

@@ -19,15 +19,16 @@ def resend_unclaimed() -> None:
     transaction.on_commit(lambda: dispatch.wake_workers(call_ids))
 
 
-@transaction.atomic
 def end_abandoned() -> None:
-    lapsed = Call.objects.filter(status=Status.RUNNING, due_at__lte=Now()).select_for_update(skip_locked=True)
+    lapsed = Call.objects.filter(status=Status.RUNNING, due_at__lte=Now())
     call_ids = list(lapsed.values_list("pk", flat=True)[:_AT_ONCE])
     if not call_ids or _database_just_started():
         return
     message = "The worker was lost while it ran this call, which may have had its effect. It will not be run again."
     for call_id in call_ids:
-        finishing.end(call_id, finishing.Ending.failure(Status.OUTCOME_UNKNOWN, "worker_lost", message))
+        with transaction.atomic():
+            if call := finishing.locked(lapsed.filter(pk=call_id)):
+                finishing.end(call, finishing.Ending.failure(Status.OUTCOME_UNKNOWN, "worker_lost", message))
 
 
 def _database_just_started() -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from runtime.calls.states import OPEN, Status
+from runtime.calls.states import OPEN
 from runtime.sandbox.types import Usage
 
 
@@ -39,7 +39,7 @@ class Report:
             "digest": self.digest or None,
             "usage": self.usage and usage_json(self.usage),
         }
-        if self.status == Status.PENDING_APPROVAL or self.approval_id:
+        if self.approval_id:
             head["approval_id"] = self.approval_id
         if self.input_id:
             head["input_id"] = self.input_id

@@ -9,6 +9,7 @@ from registry import bundles
 from registry.configuration import Configuration, configuration
 from registry.invocations import invocation
 from runtime.calls.executors import Work
+from runtime.calls.nested import Bridge
 from runtime.sandbox import runner
 from runtime.sandbox.types import ErrorCode, Failure, Outcome
 
@@ -30,7 +31,8 @@ def run(work: Work) -> Outcome:
         content = persistently(lambda: bundles.verified_content(key[1], tool.digest))
     except Conflict as mismatch:
         return Outcome(failure=Failure(ErrorCode.UNAVAILABLE, mismatch.message))
-    return runner.run(
+    bridge = Bridge(work) if tool.action.builtins else None
+    outcome = runner.run(
         invocation(
             content,
             tool.digest,
@@ -42,5 +44,7 @@ def run(work: Work) -> Outcome:
             call_id=work.call_id,
             hidden=work.arguments.hidden,
             stop=work.stop,
+            call_builtin=bridge and bridge.call,
         )
     )
+    return bridge.without_nested_usage(outcome) if bridge else outcome

@@ -3,15 +3,15 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from foundation.errors import NotFound
-from runtime.calls.models import Call
+from runtime.calls.models import Budget, Call, Delivery, Webhook
 from runtime.calls.reports import Report, outcome_json
 from runtime.calls.states import Status
 from runtime.sandbox.types import Usage
 from workspaces.actors import Actor
-from workspaces.models import Permission, Workspace
+from workspaces.models import Permission, User, Workspace
 from workspaces.permissions import permitted, workspaces_of
 
 
@@ -57,3 +57,15 @@ def report_of(call_id: UUID | str, among: QuerySet[Call] | None = None) -> Repor
     if call is None:
         raise NotFound("There is no such call.")
     return report(call)
+
+
+def budgets(person: User | None) -> QuerySet[Budget]:
+    return Budget.objects.filter(workspace__in=workspaces_of(person)).select_related("agent", "tool", "spending")
+
+
+def webhooks(person: User | None) -> QuerySet[Webhook]:
+    """Those of one's own subjects, and everyone's for those who manage agents."""
+    own = Webhook.objects.filter(subject__person=person, workspace__in=workspaces_of(person))
+    latest = Delivery.objects.filter(webhook=OuterRef("pk"), attempts__gt=0).order_by("-pk")
+    visible = own | permitted(person, Permission.MANAGE_AGENT, Webhook.objects.all())
+    return visible.select_related("subject").annotate(last_error=Subquery(latest.values("error")[:1]))

@@ -16,21 +16,19 @@ class Status(models.TextChoices):
     OUTCOME_UNKNOWN = "outcome_unknown"
 
 
-# Nothing leads from `running` back to `queued`: a call that has started never starts again.
-TRANSITIONS: dict[str, frozenset[Status]] = {
-    Status.PENDING_APPROVAL: frozenset(
-        {Status.QUEUED, Status.REJECTED, Status.EXPIRED, Status.CANCELLED, Status.FAILED}
-    ),
-    Status.QUEUED: frozenset({Status.RUNNING, Status.PENDING_APPROVAL, Status.CANCELLED, Status.FAILED}),
-    Status.RUNNING: frozenset(
-        {Status.SUCCEEDED, Status.FAILED, Status.CANCELLED, Status.OUTCOME_UNKNOWN, Status.PENDING_USER_INPUT}
-    ),
-    Status.PENDING_USER_INPUT: frozenset(
-        {Status.SUCCEEDED, Status.FAILED, Status.REJECTED, Status.EXPIRED, Status.CANCELLED, Status.OUTCOME_UNKNOWN}
-    ),
+_ENDS = {Status.SUCCEEDED, Status.FAILED, Status.CANCELLED, Status.OUTCOME_UNKNOWN, Status.REJECTED, Status.EXPIRED}
+_ASKS = {Status.PENDING_APPROVAL, Status.PENDING_USER_INPUT}
+
+# A call that has started is never queued again; a constraint on its row sees to that. It is `running` once more only
+# while a followup runs in its place. Nothing leads out of an end, except a person's resolution of an unknown job.
+TRANSITIONS: dict[str, set[Status]] = {
+    Status.QUEUED: {Status.RUNNING, Status.PENDING_APPROVAL, Status.CANCELLED, Status.FAILED},
+    Status.RUNNING: _ASKS | _ENDS,
+    Status.PENDING_APPROVAL: {Status.QUEUED, Status.RUNNING} | _ASKS | _ENDS,
+    Status.PENDING_USER_INPUT: {Status.RUNNING} | _ASKS | _ENDS,
 }
 OPEN = frozenset(TRANSITIONS)
-WAITING_ON_PEOPLE = frozenset({Status.PENDING_APPROVAL, Status.PENDING_USER_INPUT})
+WAITING_ON_PEOPLE = frozenset(_ASKS)
 
 
 def leading_to(status: str) -> list[str]:

@@ -13,7 +13,7 @@ from django.conf import settings
 from foundation.database import in_thread
 from foundation.errors import DatabaseDown
 from foundation.ids import parse_id
-from runtime.calls import admission, replies, selectors
+from runtime.calls import admission, backlog, replies, selectors
 from runtime.calls.models import Call
 from runtime.calls.reports import Report
 from runtime.calls.states import WAITING_ON_PEOPLE
@@ -23,6 +23,7 @@ from workspaces.actors import Actor
 
 DEFAULT_WAIT = 45
 MAX_WAIT = 300
+_PREVIEW_WAIT = 10
 _LOOK_EVERY = 1.0
 
 logger = logging.getLogger(__name__)
@@ -71,11 +72,18 @@ async def call(submission: admission.Submission, seconds: float = DEFAULT_WAIT) 
     with _watching(submission.id) as waiter:
         admitted = await admission.admit(submission)
         report = admitted.report
-        if admitted.detached or report.status in WAITING_ON_PEOPLE or not report.open or not seconds:
+        if admitted.preview_id and seconds:  # So that the approval is complete by the time that anyone hears of it.
+            await _until_ended(admitted.preview_id, min(seconds, _PREVIEW_WAIT))
+        if admitted.durable or report.status in WAITING_ON_PEOPLE or not report.open or not seconds:
             return report
         if report.id == submission.id:
             return await waiter.until_settled(report, seconds)
     return await fetch(submission.token, submission.workspace, report.id, seconds)
+
+
+async def _until_ended(call_id: str, seconds: float) -> None:
+    with _watching(call_id) as waiter, suppress(DatabaseDown):
+        await waiter.until_settled(await in_thread(selectors.report_of, call_id), seconds)
 
 
 async def fetch(token: str, workspace: str | None, call_id: str, seconds: float) -> Report:
@@ -130,10 +138,17 @@ async def _look_at_rows() -> None:
                         waiter.news.put_nowait(b"")
 
 
+async def _measure_backlog() -> None:
+    while True:
+        with suppress(DatabaseDown):
+            await in_thread(backlog.measure)
+        await asyncio.sleep(_LOOK_EVERY)
+
+
 @asynccontextmanager
 async def listening() -> AsyncIterator[None]:
     """Held open for the life of a web process."""
-    tasks = [asyncio.create_task(_listen()), asyncio.create_task(_look_at_rows())]
+    tasks = [asyncio.create_task(upkeep()) for upkeep in (_listen, _look_at_rows, _measure_backlog)]
     try:
         yield
     finally:

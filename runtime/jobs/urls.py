@@ -1,5 +1,6 @@
 """This app's routes."""
 
 from foundation.routing import routes
+from runtime.jobs import api
 
-urlpatterns = [routes({})]
+urlpatterns = [routes({"jobs": api.Jobs})]

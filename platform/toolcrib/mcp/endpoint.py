@@ -54,15 +54,19 @@ async def _call_tool(context: ServerRequestContext[Any], params: types.CallToolR
     try:
         if params.name != listing.CALLS_GET:
             return results.of_call(await waiting.call(Submission(exchange.token, None, params.name, arguments)))
-        if problems := listing.CALLS_GET_SCHEMA.problems(arguments, "arguments"):
-            await in_thread(credentials.valid_token, exchange.token)
-            raise Invalid(problems, code="invalid_arguments")
+        await in_thread(_check_lookup, exchange.token, arguments)
         report = await waiting.fetch(exchange.token, None, arguments["callId"], arguments.get("wait", 0))
         return results.of_lookup(report)
     except Refusal as refusal:
         if isinstance(refusal, Unauthenticated | DatabaseDown):
             exchange.refusal = refusal
         return results.of_refusal(refusal)
+
+
+def _check_lookup(token: str, arguments: dict[str, Any]) -> None:
+    credentials.valid_token(token)
+    if problems := listing.CALLS_GET_SCHEMA.problems(arguments, "arguments"):
+        raise Invalid(problems, code="invalid_arguments")
 
 
 def _authenticates_itself(body: bytes) -> bool:

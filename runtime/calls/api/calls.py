@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -21,6 +22,7 @@ from runtime.calls import selectors, waiting
 from runtime.calls.admission import Submission
 from runtime.calls.models import Call
 from runtime.calls.reports import Report
+from runtime.calls.services.calls import cancel, close_unknown
 from runtime.calls.states import Status
 from workspaces import credentials
 from workspaces.api.base import WorkspaceViewSet
@@ -62,6 +64,10 @@ class CallSerializer(serializers.Serializer[Any]):
 class NewCall(Body):
     tool = serializers.CharField()
     arguments = serializers.DictField(default=dict)
+
+
+class Closing(Body):
+    note = serializers.CharField(max_length=2000)
 
 
 def _wait_parameter(default: int) -> OpenApiParameter:
@@ -120,3 +126,19 @@ class Calls(WorkspaceViewSet):
     async def retrieve(self, request: HttpRequest, slug: str, id: str) -> HttpResponse:
         """The call, as soon as it ends or has a new question for people, or when the time is up."""
         return _reply(await waiting.fetch(_token(request), slug, id, _seconds(request, 0)))
+
+    @extend_schema(request=None, responses={200: CallSerializer, 202: CallSerializer})
+    @action(["POST"], detail=True)
+    def cancel(self, request: Request, **path: Any) -> HttpResponse:
+        """End a call that waits (200), or tell a running one to stop (202)."""
+        call = self.get_object()
+        cancel(call, actor=self.actor)
+        return _reply(selectors.report_of(call.id))
+
+    @extend_schema(request=Closing)
+    @action(["POST"], detail=True)
+    def resolve(self, request: Request, **path: Any) -> HttpResponse:
+        """Close a call whose outcome is unknown, with a note of what you found."""
+        call = self.get_object()
+        close_unknown(call, **Closing.read(request.data), actor=self.actor)
+        return _reply(selectors.report_of(call.id))

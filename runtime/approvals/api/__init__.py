@@ -1,0 +1,1 @@
+"""Approvals, inputs, rules and channels over REST."""

@@ -1,0 +1,104 @@
+"""Telling people of a new request, by email or chat. A message has a link, and no arguments or other free text."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote
+
+from django.conf import settings
+from django.db.models import Q
+
+from foundation.encryption import decrypt
+from foundation.errors import Invalid
+from foundation.outbox import Courier, Undelivered
+from runtime.approvals import egress, rules
+from runtime.approvals.models import Channel, Notification, Request, RequestKind, RequestStatus, Rule
+from workspaces.models import Permission, Subject, SubjectKind, User
+
+# Apprise also has services that act on this machine, and options that read its files.
+SERVICES = (
+    *("slack", "discord", "tgram", "gchat", "workflows", "mmost", "mmosts", "rocket", "rockets", "matrix", "matrixs"),
+    *("zulip", "wxteams", "ntfy", "ntfys", "pover", "pagerduty", "mailto", "mailtos", "json", "jsons"),
+)
+_LOCAL_OPTION = re.compile(r"template|attach|file|pgp|wkd", re.IGNORECASE)
+
+
+def _service(url: str) -> Any:
+    import apprise  # It takes a second to import, and few processes need it.
+
+    return apprise.Apprise.instantiate(url, asset=apprise.AppriseAsset(app_id="Toolcrib", app_desc="Toolcrib"))
+
+
+def service_of(url: str) -> str:
+    """The name of the service, if the address is one that a workspace may use."""
+    name = url.partition("://")[0].lower()
+    if name not in SERVICES:
+        raise Invalid(f"url: Give an Apprise address that starts with one of {', '.join(SERVICES)}.")
+    for option, _ in parse_qsl(url.partition("?")[2].replace(";", "&"), keep_blank_values=True):
+        if _LOCAL_OPTION.search(unquote(option)):
+            raise Invalid("url: Options that read a template, an attachment or a key file are not allowed.")
+    if _service(url) is None:
+        raise Invalid(f"url: This is not a complete Apprise address for {name}.")
+    return name
+
+
+def _email_url() -> str:
+    return str(settings.ENV.str("TOOLCRIB_EMAIL_URL", ""))
+
+
+def _recipients(request: Request, rule: Rule) -> list[User]:
+    if request.kind != RequestKind.APPROVAL:
+        return [request.person]
+    # Only a first cut, so that `may_respond` is not asked of every member.
+    approves = {"permission__codename": Permission.APPROVE_CALL}
+    holds = Q()
+    for path in (
+        "workspaceuserpermission",
+        "tooluserpermission",
+        "groups__workspacegrouppermission",
+        "groups__toolgrouppermission",
+    ):
+        holds |= Q(person__in=User.objects.filter(**{f"{path}__{key}": value for key, value in approves.items()}))
+    members = Subject.objects.filter(holds, workspace=request.workspace_id, kind=SubjectKind.USER).select_related(
+        "person"
+    )
+    return [member.person for member in members if rules.may_respond(member.person, request, rule)]
+
+
+def announce(request: Request, rule: Rule) -> None:
+    """Part of the transaction that makes the request."""
+    messages = [
+        Notification(request=request, channel=each) for each in Channel.objects.filter(workspace=request.workspace_id)
+    ]
+    if _email_url():
+        messages += [Notification(request=request, person=person) for person in _recipients(request, rule)]
+    Notification.objects.bulk_create(messages)
+
+
+def _prepare(notification: Notification) -> Callable[[], None]:
+    request, channel, person = notification.request, notification.channel, notification.person
+    slug, needed = request.workspace.slug, "approval" if request.kind == RequestKind.APPROVAL else "an answer"
+    title = f"A call in {slug} needs {needed}"
+    body = (
+        f"A call of {request.tool.name} needs {needed} by {request.expires_at:%Y-%m-%d %H:%M} UTC.\n"
+        f"{settings.PUBLIC_URL}/w/{slug}/approvals/{request.id}/"
+    )
+
+    def deliver(service: Any) -> None:
+        if service is None or not service.notify(body=body, title=title):
+            raise Undelivered("The service did not accept the message.")
+
+    def send() -> None:
+        if request.status != RequestStatus.PENDING:
+            return
+        if channel:
+            with egress.guarded(slug, secure=True):
+                deliver(_service(decrypt(channel.address).decode()))
+        elif person:
+            url = _email_url()
+            deliver(_service(f"{url}{'&' if '?' in url else '?'}to={quote(person.email, safe='')}"))
+
+    return send
+
+
+courier = Courier(Notification, _prepare)

@@ -1,0 +1,1 @@
+"""Every change to requests, approval rules and channels."""

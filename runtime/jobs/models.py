@@ -1,0 +1,25 @@
+"""What is known of a durable call at its provider."""
+
+from django.db import models
+
+from runtime.calls.models import Call
+
+
+class Job(models.Model):
+    """It exists once the provider's id is known. The values from the provider are JSON text."""
+
+    call = models.OneToOneField(Call, models.DO_NOTHING, primary_key=True)
+    task_id = models.TextField("provider's id")
+    state = models.TextField(blank=True)
+    receipt = models.TextField(blank=True)
+    polls = models.PositiveIntegerField(default=0)
+    failures = models.PositiveIntegerField(default=0, help_text="Polls in a row that failed.")
+    deadline = models.DateTimeField()
+    due_at = models.DateTimeField(null=True, help_text="When the next poll may be claimed.")
+    woken_at = models.DateTimeField(null=True, help_text="When a worker was last told of that poll.")
+
+    class Meta:
+        indexes = [models.Index(fields=["due_at"], condition=models.Q(due_at__isnull=False), name="jobs_due")]
+
+    def __str__(self) -> str:
+        return f"Job {self.call_id}"
