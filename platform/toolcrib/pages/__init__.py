@@ -1,0 +1,1 @@
+"""The pages that span apps, and the frame around every page."""
