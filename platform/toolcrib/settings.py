@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 import django_stubs_ext
 import environ
 
-from toolcrib import signin_settings
+from toolcrib import admin_settings, signin_settings
 from toolcrib.databases import database_at
 from toolcrib.home import Home
 from toolcrib.resources import RESOURCES
@@ -74,6 +74,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "toolcrib.pages.middleware.PageRules",
     *signin_settings.MIDDLEWARE,
 ]
 ROOT_URLCONF = "toolcrib.urls"
@@ -87,6 +88,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "toolcrib.pages.look.context",
             ]
         },
     }
@@ -125,7 +127,7 @@ SILENCED_SYSTEM_CHECKS = ["guardian.W001"]
 globals().update(signin_settings.read(env, PUBLIC_URL))
 LOGIN_URL = "/accounts/login/"
 LOGIN_REDIRECT_URL = "/admin/"
-UNFOLD = {"SITE_TITLE": "Toolcrib", "SITE_HEADER": "Toolcrib", "SITE_URL": None}
+UNFOLD = admin_settings.UNFOLD
 
 AUDIT_ACCESS = "workspaces.reviewing.WorkspaceAccess"
 

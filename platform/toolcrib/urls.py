@@ -19,6 +19,7 @@ _APPS = [
     "runtime.jobs",
     "runtime.authoring",
     "audit",
+    "toolcrib.pages",
 ]
 
 urlpatterns = [
