@@ -16,7 +16,7 @@ from runtime.sandbox import bundling, hosts
 from runtime.sandbox.types import RUNTIME_VERSION, Kind
 
 FILE = "manifest.json"
-DEFAULT_ENTRIES = {
+DEFAULT_ENTRIES: dict[str, str] = {
     Kind.JAVASCRIPT: "guest.js",
     Kind.MODULE: "main.ts",
     Kind.PYTHON: "main.py",

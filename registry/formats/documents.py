@@ -31,6 +31,11 @@ class Integer(int):
     text: str
 
 
+def plain(value: Any) -> Any:
+    """A copy with ordinary numbers, which is what the schema validator takes."""
+    return json.loads(json.dumps(value))
+
+
 @dataclass
 class Node:
     """`line` is that of its key, if it has one."""

@@ -9,7 +9,7 @@ from runtime.sandbox.types import Problem
 MAX_PROBLEMS = 100
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Authors' text reaches terminals, logs and the database through these messages."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:600])
 
@@ -19,7 +19,7 @@ class InvalidPackage(Invalid):
 
     def __init__(self, problems: Iterable[Problem], unlisted: int = 0) -> None:
         found = sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
-        self.problems = [Problem(_printable(p.file), p.line, _printable(p.message)) for p in found[:MAX_PROBLEMS]]
+        self.problems = [Problem(printable(p.file), p.line, printable(p.message)) for p in found[:MAX_PROBLEMS]]
         self.unlisted = unlisted + len(found) - len(self.problems)
         more = [f"and {self.unlisted} more"] if self.unlisted else []
         super().__init__(

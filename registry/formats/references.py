@@ -1,7 +1,6 @@
 """What an action may say about other actions and about its own arguments, in whichever format."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from registry.formats.documents import Document, Place
 from registry.formats.sections import spelling, suggestion
@@ -70,26 +69,20 @@ def _workflow(action: Action, actions: Mapping[str, Action]) -> Iterator[Fault]:
 
 
 def _scope(action: Action) -> Iterator[Fault]:
+    properties = action.input_schema.get("properties", {})
+    if any(key in action.input_schema for key in ("$ref", "allOf", "anyOf", "oneOf")) or not isinstance(
+        properties, dict
+    ):
+        return
     for name in action.scope_fields:
-        if not _declares(action.input_schema, name):
-            yield ("scope_fields",), f'"{name}" is not a property of the action\'s input'
-
-
-def _declares(schema: Any, name: str) -> bool:
-    if not isinstance(schema, dict):
-        return False
-    if any(key in schema for key in ("$ref", "allOf", "anyOf", "oneOf")):
-        return True
-    properties = schema.get("properties")
-    first, dot, rest = name.partition(".")
-    return isinstance(properties, dict) and (
-        name in properties or (bool(dot) and _declares(properties.get(first), rest))
-    )
+        if name not in properties:
+            yield ("scope_fields",), f'"{name}" is not a top-level property of the action\'s input'
 
 
 def _calls(action: Action, builtins: Mapping[str, Action] | None) -> Iterator[Fault]:
-    for name in action.builtins if builtins is not None else ():
-        assert builtins is not None
+    if builtins is None:
+        return
+    for name in action.builtins:
         if name not in builtins:
             yield ("builtins",), f'there is no built-in tool "{name}"{suggestion(name, list(builtins))}'
         elif not builtins[name].read_only:

@@ -1,7 +1,6 @@
 """The parts that both manifest formats share, and reading a part so that one mistake hides no other."""
 
 import copy
-import json
 import re
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar, get_args
@@ -10,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic.alias_generators import to_camel
 
 from registry import schemas
-from registry.formats.documents import Document, Place
+from registry.formats.documents import Document, Place, plain
 from registry.manifest import DeclaredSecret, Workflow
 from runtime.sandbox import hosts, settings
 
@@ -203,11 +202,11 @@ def spelling(document: Document, place: Place, name: str) -> str:
 
 
 def checked_schema(document: Document, place: Place, schema: JsonSchema, *, arguments: bool = False) -> JsonSchema:
-    plain: JsonSchema = json.loads(json.dumps(schema))
-    faults = schemas.faults(plain)
+    schema = plain(schema)
+    faults = schemas.faults(schema)
     for steps, message in faults:
         document.report((*place, *steps), message)
-    kinds = plain.get("type", "object")
+    kinds = schema.get("type", "object")
     if arguments and not faults and "object" not in ([kinds] if isinstance(kinds, str) else kinds):
         document.report((*place, "type"), 'a tool\'s arguments are an object, so this must be "object"')
-    return plain
+    return schema

@@ -4,6 +4,7 @@ The validator can't be interrupted, and a schema or a value can make it take hou
 `cost` shows that it will be quick, and otherwise in a helper process that is killed when its time is up.
 """
 
+import asyncio
 import copy
 import time
 from typing import Any
@@ -19,14 +20,14 @@ MAX_BYTES = 2**20
 CPU_SECONDS = 2.0
 
 # In the units of `cost.estimate`, times the value's size in bytes. Each is some tens of milliseconds at worst.
-_QUICK = {"is_valid": 5_000_000, "errors": 20_000, "write_only": 20_000}
+_QUICK = {"is_valid": 2_000_000, "errors": 20_000, "write_only": 20_000}
 _PROBATION_SECONDS = 60
 _PROBATION_CPU_SECONDS = 0.05
 _TOO_COSTLY = "it takes too long to check against the schema"
 
 
 class Schema:
-    """`schema` is one that `faults` has passed."""
+    """`schema` is one that `faults` has passed. On an event loop, a check that is not quick raises BlockingIOError."""
 
     def __init__(self, schema: dict[str, Any] | bool) -> None:
         self._text = jsontext.dumps(schema)
@@ -75,6 +76,8 @@ class Schema:
             size = len(jsontext.dumps(value))
         if self._validator and self._load * size <= _QUICK[check]:
             return checks.BY_NAME[check](self._validator, value, size)
+        if _on_event_loop():
+            raise BlockingIOError("this check waits for a helper process, so it needs a thread")
         # A schema that has run out of time gets little more for a while, so it can't keep callers' threads waiting.
         seconds = _PROBATION_CPU_SECONDS if time.monotonic() < self._probation_ends else CPU_SECONDS
         try:
@@ -82,6 +85,13 @@ class Schema:
         except helpers.TooCostly:
             self._probation_ends = time.monotonic() + _PROBATION_SECONDS
             raise
+
+
+def _on_event_loop() -> bool:
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False
 
 
 def faults(schema: dict[str, Any] | bool) -> list[checks.Error]:

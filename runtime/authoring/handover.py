@@ -9,7 +9,7 @@ import secrets
 import threading
 import time
 from dataclasses import asdict, replace
-from typing import cast
+from typing import Any, cast
 
 from celery import current_app
 from kombu.exceptions import OperationalError
