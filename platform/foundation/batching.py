@@ -2,7 +2,6 @@
 
 import logging
 import queue
-import select
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -13,6 +12,7 @@ import psycopg
 from django.db import connection as django_connection
 
 from foundation.errors import DatabaseDown
+from foundation.postgresql.base import is_lost
 
 Row = dict[str, Any]
 Returned = tuple[Any, ...]
@@ -40,7 +40,7 @@ class Statement:
         """Write one row on Django's connection, and so in the current transaction."""
         with django_connection.cursor() as cursor:
             cursor.execute(self.sql, [_parameter([row])])
-            return cursor.fetchone()  # type: ignore[no-any-return,unused-ignore]
+            return cursor.fetchone()
 
 
 def _parameter(rows: Sequence[Row]) -> str:
@@ -99,8 +99,7 @@ class Batcher:
 
     def _connect(self) -> psycopg.Connection[Any]:
         current = self._connection
-        # An idle connection has something to read only when the server has hung up.
-        if current is not None and not current.closed and not _readable(current.fileno()):
+        if current is not None and not is_lost(current):
             return current
         if current is not None:
             current.close()
@@ -108,9 +107,3 @@ class Batcher:
         self._connection = psycopg.connect(autocommit=True, **parameters)
         self._connection.execute(_SESSION, prepare=False)
         return self._connection
-
-
-def _readable(descriptor: int) -> bool:
-    poll = select.poll()
-    poll.register(descriptor, select.POLLIN)
-    return bool(poll.poll(0))

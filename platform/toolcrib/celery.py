@@ -31,6 +31,7 @@ app.conf.update(
     broker_connection_retry_on_startup=True,
     task_default_queue="toolcrib",
     task_ignore_result=True,
+    worker_cancel_long_running_tasks_on_connection_loss=True,  # No task is acknowledged late, so none is cancelled.
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,

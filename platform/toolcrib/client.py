@@ -35,6 +35,12 @@ class Client:
         client = cls(url, token, given["workspace"])
         return client if client.workspace else replace(client, workspace=client.get("/api/v1/me/")["workspace"])
 
+    @classmethod
+    def saved(cls, home: Home) -> "Client":
+        """The home folder's first owner, whatever the environment says."""
+        saved = json.loads(home.credentials.read_bytes())
+        return cls(saved["url"], saved["token"], saved["workspace"])
+
     def using(self, token: str) -> "Client":
         return replace(self, token=token)
 

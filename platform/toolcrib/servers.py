@@ -3,9 +3,10 @@
 import gc
 import os
 import socket
+import warnings
 from typing import Any
 
-WORKER_THREADS = 64
+WORKER_THREADS = 256
 
 
 def set_up_django() -> None:
@@ -45,6 +46,8 @@ def _load_application() -> Any:
 
 def worker() -> None:
     set_up_django()
+    from celery.exceptions import SecurityWarning
+
     from runtime.sandbox import runner
     from runtime.sandbox.types import Kind
     from toolcrib.celery import app
@@ -52,7 +55,8 @@ def worker() -> None:
     runner.prepare([Kind.JAVASCRIPT])
     app.loader.import_default_modules()
     gc.freeze()
-    os.environ["C_FORCE_ROOT"] = "1"
+    # Celery's worry about root is over pickled messages and the code that tasks run. Ours are JSON, and run in Wasm.
+    warnings.simplefilter("ignore", SecurityWarning)
     app.Worker(  # type: ignore[attr-defined,unused-ignore]
         hostname=f"{os.getpid()}@{socket.gethostname()}",
         pool_cls="threads",

@@ -104,13 +104,11 @@ MIGRATION_DATABASE_URL = env.str("MIGRATION_DATABASE_URL", DATABASE_URL)
 _pool = {
     "min_size": 1,
     "max_size": env.int("TOOLCRIB_DATABASE_CONNECTIONS", 8),
-    "timeout": 5,
+    "timeout": 0.2,
     "max_idle": 30,
-    "reconnect_timeout": 2,  # Past this the pool stops backing off, and tries afresh when it is next asked.
+    "reconnect_timeout": 1,  # Past this the pool stops backing off, and tries afresh when it is next asked.
 }
-DATABASES = {
-    "default": database_at(DATABASE_URL, pool=_pool, server_side_binding=True, prepare_threshold=1, connect_timeout=3)
-}
+DATABASES = {"default": database_at(DATABASE_URL, pool=_pool, server_side_binding=True, prepare_threshold=1)}
 
 REDIS_URL = env.str("REDIS_URL", f"unix://{_home.valkey / 'socket'}")
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": REDIS_URL}}

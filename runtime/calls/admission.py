@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 from cachetools import LRUCache
@@ -22,7 +23,9 @@ from runtime.calls.reports import Report
 from runtime.calls.states import OPEN, WAITING_ON_PEOPLE, Status
 from workspaces import callers, credentials, revisions
 
-_batcher = Batcher(STORE, committed=lambda rows: dispatch.wake_workers(row["id"] for row in rows))
+_batcher = Batcher(
+    STORE, committed=lambda rows: dispatch.wake_workers(map(itemgetter("id", "workspace", "tool"), rows))
+)
 _standings: LRUCache[tuple[str, str | None, str], Standing] = LRUCache(20_000)
 
 

@@ -5,23 +5,27 @@ import logging
 from runtime.calls import claiming, executors, finishing, followups, leases, sandboxed
 from runtime.calls.finishing import Ending
 from runtime.calls.states import Status
+from runtime.sandbox.types import Usage
 
 logger = logging.getLogger(__name__)
 
 
-def execute(call_id: str) -> None:
+def execute(call_id: str) -> Usage | None:
+    """Returns what the call used, if it ran to its end here."""
     with leases.holding(call_id) as hold:
         work = claiming.claim(call_id, hold.stop)
         if work is None:
-            return
+            return None
         try:
             ending = _run(work, hold)
             if ending:
                 finishing.finish(work, ending)
+                return ending.outcome.usage
         except Exception:
             logger.exception("Call %s met a fault", call_id)
             message = "The platform met a fault while it ran this call, which may have had its effect."
             finishing.finish(work, Ending.failure(Status.OUTCOME_UNKNOWN, "platform_fault", message))
+        return None
 
 
 def _run(work: executors.Work, hold: leases.Hold) -> Ending | None:

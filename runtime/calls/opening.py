@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
-from django.db import transaction
 from django.db.models.functions import Now
 
 from foundation.errors import Refusal
@@ -58,7 +57,7 @@ def open_call(plan: Plan, *, approved_by: Request | None = None) -> Opened | Non
     if plan.purpose == Purpose.FOLLOWUP:
         queue(call_id, request=approved_by)
     else:
-        transaction.on_commit(lambda: dispatch.wake_workers([call_id]))
+        dispatch.wake_on_commit([call_id])
     return Opened(plan.report(Status.QUEUED))
 
 
@@ -108,7 +107,7 @@ def queue(call_id: UUID, **changes: Any) -> None:
     """With no revision, the claim checks authority and budgets afresh."""
     _move([call_id], Status.QUEUED, revision=None, due_at=Now() + dispatch.RESEND_AFTER, **changes)
     _move(_awaiting(call_id), Status.RUNNING)
-    transaction.on_commit(lambda: dispatch.wake_workers([call_id]))
+    dispatch.wake_on_commit([call_id])
 
 
 def _move(call_ids: list[UUID], status: Status, **changes: Any) -> None:

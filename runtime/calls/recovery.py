@@ -15,8 +15,9 @@ _AT_ONCE = 500
 def resend_unclaimed() -> None:
     due = Call.objects.filter(status=Status.QUEUED, due_at__lte=Now()).order_by("due_at")
     call_ids = list(due.select_for_update(skip_locked=True).values_list("pk", flat=True)[:_AT_ONCE])
-    Call.objects.filter(pk__in=call_ids).update(due_at=Now() + dispatch.RESEND_AFTER)
-    transaction.on_commit(lambda: dispatch.wake_workers(call_ids))
+    if call_ids:
+        Call.objects.filter(pk__in=call_ids).update(due_at=Now() + dispatch.RESEND_AFTER)
+        dispatch.wake_on_commit(call_ids)
 
 
 def end_abandoned() -> None:

@@ -77,7 +77,7 @@ class Space(Client):
     @classmethod
     def at(cls, home):
         """The first owner of another stack."""
-        client = Client.configured(str(home.path))
+        client = Client.saved(home)
         return cls(client.url, client.token, client.workspace, client.get("/api/v1/me/")["subject"])
 
     @classmethod

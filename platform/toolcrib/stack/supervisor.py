@@ -12,8 +12,8 @@ from typing import Any
 from foundation.errors import Refusal
 from toolcrib.stack.lifetime import end_with_parent
 
-_STEADY_AFTER = 10
-_LONGEST_PAUSE = 10
+_STEADY_AFTER = 5
+_LONGEST_PAUSE = 3
 
 
 @dataclass

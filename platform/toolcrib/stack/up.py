@@ -46,7 +46,7 @@ def run(home: Home, port: int, workers: int) -> None:
             )
             _supervise(supervisor, home, f"http://127.0.0.1:{port}")
         except KeyboardInterrupt:
-            print("Stopping.", file=sys.stderr)
+            print("Stopping.", flush=True)
         finally:
             supervisor.stop(STOP_GRACE)
 

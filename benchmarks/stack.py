@@ -1,0 +1,35 @@
+"""A stack of its own for a benchmark, with this process's Django connected to it."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from toolcrib import servers
+from toolcrib.home import Home
+from toolcrib.stack import background
+
+LOOPBACK = {"TOOLCRIB_EGRESS_ALLOW": "127.0.0.1/32"}
+
+
+@contextmanager
+def fresh_home() -> Iterator[Home]:
+    for name in [
+        name for name in os.environ if name.startswith("TOOLCRIB_") or name.endswith(("DATABASE_URL", "REDIS_URL"))
+    ]:
+        del os.environ[name]
+    with tempfile.TemporaryDirectory(prefix="toolcrib-bench-") as folder:
+        yield Home(Path(folder))
+
+
+@contextmanager
+def running(home: Home, port: int) -> Iterator[subprocess.Popen[bytes]]:
+    """The defaults of `toolcrib up`, except that tools may reach loopback."""
+    with background.running(home, port, LOOPBACK) as process:
+        os.environ["TOOLCRIB_HOME"] = str(home.path)
+        servers.set_up_django()
+        from toolcrib import celery  # noqa: F401  Messages go through this app.
+
+        yield process

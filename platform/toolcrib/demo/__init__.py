@@ -1,0 +1,1 @@
+"""`toolcrib demo`: the main job, told on a real stack."""

@@ -1,0 +1,62 @@
+"""More real activity, so that every page has something to show."""
+
+import time
+from typing import Any
+
+from toolcrib.client import Client, raise_refusal
+from toolcrib.demo.providers import Providers
+from toolcrib.demo.publishing import publish_example
+
+
+def receipt_of(reviewer: Client, call_id: str) -> bytes:
+    """Waits a moment, if it must, for the call's last event to be sealed."""
+    for _ in range(50):
+        response = reviewer.request("GET", f"audit/receipts/{call_id}/")
+        if "Retry-After" not in response.headers:
+            break
+        time.sleep(0.2)
+    raise_refusal(response)
+    return response.data
+
+
+def leave(owner: Client, support: Any, world: Providers) -> None:
+    def grant(holder: Any, tool: str, mode: str, **terms: str) -> None:
+        owner.post("grants/", {"subject": holder["subject"], "tool": f"pkg:{tool}", "mode": mode, **terms})
+
+    def decide(call: Any, decision: str, reason: str) -> None:
+        owner.post(f"approvals/{call['approval_id']}/decision/", {"decision": decision, "reason": reason})
+        owner.get(f"calls/{call['id']}/?wait=30")
+
+    publish_example(owner, "paid-render", {"render_url": world.url, "render_token": world.token})
+    returns, marketing = (owner.post("agents/", {"name": name}) for name in ("Returns desk", "Marketing assistant"))
+    for tool in ("refunds:order.get", "refunds:order.cancel"):
+        grant(support, tool, "allow")
+    grant(returns, "refunds:quote", "allow")
+    grant(returns, "refunds:pay", "allow", condition="args.amount < 100")
+    grant(returns, "refunds:pay", "ask", condition="args.amount >= 100")
+    grant(marketing, "paid-render:render", "ask")
+    grant(marketing, "refunds:pay", "deny")
+    owner.post("budgets/", {"agent": marketing["subject"], "period": "month", "max_calls": 20})
+    owner.post("budgets/", {"tool": "pkg:refunds:pay", "max_calls": 200, "max_cpu_seconds": 600})
+
+    video = owner.using(marketing["token"]).call("pkg:paid-render:render", {"script": "A tour of the spring range."})
+    owner.using(marketing["token"]).request("POST", "calls/", {"tool": "pkg:refunds:pay", "arguments": {}})
+    session = owner.post("sessions/", {"agent": returns["subject"]})
+    desk = owner.using(session["token"])
+    for turn in range(3):
+        owner.post(f"sessions/{session['id']}/turns/")
+        for number in range(2 + 2 * turn):
+            quote = desk.call("pkg:refunds:quote", {"price": 19 + 11 * number, "daysSincePurchase": 12 * number})
+            desk.call("pkg:refunds:pay", {"order": f"B-{turn}{number:02}", **quote["result"]})
+    decide(desk.call("pkg:refunds:pay", {"order": "B-900", "amount": 950}), "reject", "That is more than the order.")
+    decide(video, "approve", "It is within this month's budget.")
+
+    assistant = owner.using(support["token"])
+    assistant.call("pkg:refunds:order.get", {"order": "A-1042"})
+    assistant.call("pkg:refunds:order.cancel", {"order": "A-1077"})
+    assistant.call("pkg:refunds:pay", {"order": "A-1063", "amount": 120})
+    grant(marketing, "refunds:quote", "ask")
+    owner.using(marketing["token"]).call("pkg:refunds:quote", {"price": 129, "daysSincePurchase": 20})
+    export = owner.post("audit/exports/")
+    while owner.get(f"audit/exports/{export['id']}/")["status"] not in ("ready", "failed"):
+        time.sleep(0.1)
