@@ -1,16 +1,16 @@
 """Tells the audit app who may read which log."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from audit.access import Reader
 from audit.models import Log
 from workspaces import selectors
 from workspaces.authentication import actor_of
-from workspaces.models import Permission, User, Workspace
+from workspaces.models import Permission, Subject, SubjectKind, User, Workspace
 from workspaces.permissions import permitted, require
 
 
@@ -30,3 +30,12 @@ class WorkspaceAccess:
 
     def slugs(self, logs: Iterable[UUID]) -> dict[UUID, str]:
         return dict(Workspace.objects.filter(log__in=logs).values_list("log", "slug"))
+
+    def names(self, log_id: UUID, ids: Collection[UUID] | None = None) -> dict[str, str]:
+        """For display, and of past members too."""
+        subjects = Subject.objects.filter(workspace__log=log_id)
+        if ids is None:
+            subjects = subjects.exclude(kind=SubjectKind.SESSION).order_by("name")[:1000]
+        else:
+            subjects = subjects.filter(Q(pk__in=ids) | Q(kind=SubjectKind.USER, person__in=ids))
+        return {subject.ref: subject.name for subject in subjects}

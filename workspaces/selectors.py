@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+from allauth.mfa.models import Authenticator
 from django.contrib.postgres.expressions import ArraySubquery
 from django.db.models import OuterRef, Q, QuerySet
 
@@ -143,5 +144,9 @@ def people_behind(subject_id: UUID, turn_id: UUID | None) -> set[UUID]:
     return {person for person in (*starters, *openers) if person}
 
 
+def with_second_factor() -> QuerySet[User]:
+    return User.objects.filter(pk__in=Authenticator.objects.filter(type=Authenticator.Type.TOTP).values("user"))
+
+
 def has_second_factor(person: User) -> bool:
-    return User.objects.filter(pk=person.pk, authenticator__type="totp").exists()
+    return with_second_factor().filter(pk=person.pk).exists()

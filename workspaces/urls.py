@@ -2,10 +2,12 @@
 
 from django.urls import path
 
-from foundation.routing import API, routes
+from foundation.routing import API, WORKSPACE_API, routes
 from workspaces.api import agents, groups, members, sessions, tokens, workspaces
+from workspaces.signin.views import join
 
 urlpatterns = [
+    path("accounts/join/<str:code>/", join),
     path(API + "me/", workspaces.Me.as_view()),
     path(API + "invitations/accept/", members.AcceptInvitation.as_view()),
     routes({"workspaces": workspaces.Workspaces}, under=API),
@@ -17,8 +19,8 @@ urlpatterns = [
             "workflows": agents.Workflows,
             "groups": groups.Groups,
             "sessions": sessions.Sessions,
-            "sessions/<uuid:session_id>/turns": sessions.Turns,
             "tokens": tokens.Tokens,
         }
     ),
+    routes({"turns": sessions.Turns}, under=WORKSPACE_API + "sessions/<uuid:session_id>/"),
 ]

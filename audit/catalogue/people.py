@@ -29,3 +29,21 @@ SESSION_STARTED = EventType("session.started", "An agent's session began.", ("su
 SESSION_ENDED = EventType("session.ended", "An agent's session was ended.", ("subject",))
 TURN_OPENED = EventType("turn.opened", "A turn was opened by its sender or by a host.", ("session", "turn", "sender"))
 TURN_CLOSED = EventType("turn.closed", "A turn was closed.", ("session", "turn"))
+
+SIGNIN_SUCCEEDED = EventType("signin.succeeded", "A person signed in.", ("subject", "methods"), ("address",))
+SIGNIN_FAILED = EventType(
+    "signin.failed",
+    "A sign-in failed. `unrecorded` counts the failures before it that got no event of their own.",
+    ("subject", "method", "unrecorded"),
+    ("address",),
+)
+SIGNIN_FLOODED = EventType(
+    "signin.flooded",
+    "So many sign-ins failed that the rest of this hour's are only counted.",
+    ("subject",),
+    ("address",),
+)
+SIGNIN_ENDED = EventType("signin.ended", "A person signed out.", ("subject",), ("address",))
+ACCOUNT_CHANGED = EventType(
+    "account.changed", "A password, a second factor or single sign-on changed.", ("subject", "change"), ("address",)
+)

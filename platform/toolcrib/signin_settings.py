@@ -12,7 +12,7 @@ APPS = [
     "allauth.socialaccount",
     "allauth.socialaccount.providers.openid_connect",
 ]
-MIDDLEWARE = ["allauth.account.middleware.AccountMiddleware"]
+MIDDLEWARE = ["allauth.account.middleware.AccountMiddleware", "workspaces.signin.middleware.SignInRules"]
 
 
 def _providers(env: environ.Env) -> list[dict[str, Any]]:
@@ -32,7 +32,18 @@ def _providers(env: environ.Env) -> list[dict[str, Any]]:
 
 def read(env: environ.Env, public_url: str) -> dict[str, Any]:
     return {
-        "ACCOUNT_ADAPTER": "workspaces.signin.InvitationOnlyAdapter",
+        "ACCOUNT_ADAPTER": "workspaces.signin.adapters.AccountAdapter",
+        "SOCIALACCOUNT_ADAPTER": "workspaces.signin.adapters.SingleSignOnAdapter",
+        "SOCIALACCOUNT_REAUTHENTICATION_REQUIRED": True,
+        "MFA_ADAPTER": "workspaces.signin.adapters.SecondFactorAdapter",
+        "MFA_TOTP_ISSUER": "Toolcrib",
+        "MFA_TOTP_TOLERANCE": 1,
+        "MFA_ALLOW_UNVERIFIED_EMAIL": True,
+        "SESSION_COOKIE_AGE": 24 * 3600,
+        "PASSWORD_RESET_TIMEOUT": 24 * 3600,
+        "ALLAUTH_TRUSTED_PROXY_COUNT": env.int("TOOLCRIB_TRUSTED_PROXIES", 0),
+        "ACCOUNT_SESSION_REMEMBER": True,
+        "ACCOUNT_RATE_LIMITS": {"login": "120/m/ip", "login_failed": "30/m/ip,5/5m/key"},
         "ACCOUNT_LOGIN_METHODS": {"email"},
         "ACCOUNT_SIGNUP_FIELDS": ["email*", "password1*"],
         "ACCOUNT_USER_MODEL_USERNAME_FIELD": None,

@@ -69,7 +69,7 @@ class Holding(models.Model):
         verbose_name = "permission"
 
     def __str__(self) -> str:
-        return f"{self.holder} may {self.get_permission_display()}"
+        return f"{self.holder} may {self.get_permission_display()}: the {self.object_kind} {self.object_name}"
 
     @property
     def holder(self) -> User | WorkspaceGroup:

@@ -56,7 +56,11 @@ class Terms:
         return jsontext.dumps([str(self.tool.pk), self.as_json()], sort_keys=True)
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [str(self.mode), self.tool.name, limits_in_words(self.as_json())]))
+        return in_words(self.as_json())
+
+
+def in_words(terms: Mapping[str, Any]) -> str:
+    return f"{terms['mode']} {terms['tool']} {limits_in_words(terms)}".strip()
 
 
 def limits_in_words(terms: Mapping[str, Any]) -> str:

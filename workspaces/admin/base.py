@@ -1,0 +1,57 @@
+"""Admin pages that show a person only their own workspaces."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.http import urlencode
+
+from foundation.admin_base import ReadOnlyAdmin
+from workspaces.admin.operations import Operations
+from workspaces.models import Permission, User
+from workspaces.permissions import permitted, workspaces_of
+
+BY_WORKSPACE = ("workspace", admin.RelatedOnlyFieldListFilter)
+"""For `list_filter`. A plain related filter would list every workspace there is."""
+
+
+class WorkspaceAdmin(Operations, ReadOnlyAdmin):
+    """Shows rows of the person's workspaces: all of them, or those in which they hold `permission`."""
+
+    workspace_path = "workspace"
+    permission: Permission | None = None
+
+    def visible_to(self, person: User) -> QuerySet[Any]:
+        workspaces = workspaces_of(person)
+        if self.permission:
+            workspaces = permitted(person, self.permission, workspaces)
+        return self.model._default_manager.filter(**{f"{self.workspace_path}__in": workspaces})
+
+
+class UnlistedAdmin(WorkspaceAdmin):
+    """Reachable by a link, but left out of the menus: another page tells the same in better words."""
+
+    def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:
+        return {}
+
+
+class ObjectPermissionAdmin(UnlistedAdmin):
+    workspace_path = "content_object__workspace"
+    permission = Permission.MANAGE_MEMBERS
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        holder = "user" if hasattr(self.model, "user") else "group"
+        return super().get_queryset(request).select_related("content_object", "permission", holder)
+
+
+def link(text: str, page: str, **query: Any) -> str:
+    address = f"{reverse(f'admin:{page}')}?{urlencode(query)}"
+    return format_html('<a href="{}" class="text-primary-600 dark:text-primary-500">{}</a>', address, text)
+
+
+def lines(texts: Iterable[object], otherwise: str = "None") -> str:
+    return format_html_join("", "<div>{}</div>", ((text,) for text in texts)) or otherwise
