@@ -6,11 +6,10 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field
 
 from registry.formats.documents import Document, Place
-from registry.formats.sections import AnyCase, JsonSchema, Section, Text, checked_schema, matching, read, spelt
+from registry.formats.sections import AnyCase, Count, JsonSchema, Section, Text, checked_schema, matching, read, spelt
 from registry.manifest import Binding
 from registry.schemas import Schema
 
-Count = Annotated[int, Field(ge=0, strict=True)]
 _CONSTRAINTS = {
     "min_length": ("minLength", ("string",)),
     "max_length": ("maxLength", ("string",)),

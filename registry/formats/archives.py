@@ -1,9 +1,7 @@
-"""Unpacking a ZIP or tar archive of a package, in memory. No size that an archive declares is trusted."""
+"""Unpacking a ZIP archive of a package, in memory. No size that an archive declares is trusted."""
 
-import gzip
 import io
 import stat
-import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,8 +12,7 @@ from registry.formats.ignoring import always_ignored
 LINK = "links and special files can't be part of a package"
 _MAX_ENTRIES = 2 * MAX_FILES
 """Folders are entries too."""
-_MAX_TAR_BYTES = MAX_BYTES + 2048 * _MAX_ENTRIES
-_DAMAGED = (zipfile.BadZipFile, tarfile.TarError, zlib.error, OSError, EOFError, RuntimeError, ValueError)
+_DAMAGED = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError)
 
 Entry = tuple[str, bytes | None]
 
@@ -30,12 +27,12 @@ _TOO_MANY = f"it has more than {MAX_FILES} files"
 
 def unpack(name: str, data: bytes, folder: Folder) -> None:
     try:
-        entries = list(_zip(data) if data.startswith(b"PK") else _tar(data))
+        entries = list(_entries(data))
     except _Refused as error:
         raise folder.refusal(name, str(error)) from None
     except _DAMAGED as error:
         reason = str(error).partition("\n")[0].rstrip(":")
-        raise folder.refusal(name, f"this is not a readable .zip, .tar or .tar.gz archive: {reason}") from None
+        raise folder.refusal(name, f"this is not a readable ZIP archive: {reason}") from None
     kept = [(path.removeprefix("./"), content) for path, content in entries]
     kept = [(path, content) for path, content in kept if path_problem(path) or not always_ignored(path)]
     wrapper = _wrapper([path for path, _ in kept])
@@ -53,12 +50,14 @@ def _wrapper(paths: list[str]) -> str:
     return top if holds_manifest and not path_problem(top[:-1]) and all(p.startswith(top) for p in paths) else ""
 
 
-def _zip(data: bytes) -> Iterator[Entry]:
+def _entries(data: bytes) -> Iterator[Entry]:
     # Opening an archive makes an object of every directory record, so they are counted first.
     if data.count(b"PK\x01\x02") > _MAX_ENTRIES:
         raise _Refused(_TOO_MANY)
     room = MAX_BYTES
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if sum(member.compress_size for member in archive.infolist()) > len(data):
+            raise _Refused("its files overlap")
         for member in archive.infolist():
             if member.filename.endswith("/"):
                 continue
@@ -75,18 +74,3 @@ def _zip(data: bytes) -> Iterator[Entry]:
             if (room := room - len(content)) < 0:
                 raise _Refused(_TOO_LARGE)
             yield member.filename, content
-
-
-def _tar(data: bytes) -> Iterator[Entry]:
-    if data.startswith(b"\x1f\x8b"):
-        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(_MAX_TAR_BYTES + 1)
-    if len(data) > _MAX_TAR_BYTES:
-        raise _Refused(_TOO_LARGE)
-    with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
-        for count, member in enumerate(archive):
-            if count >= _MAX_ENTRIES:
-                raise _Refused(_TOO_MANY)
-            if member.isfile() and not member.issparse():
-                yield member.name, data[member.offset_data : member.offset_data + member.size]
-            elif not member.isdir():
-                yield member.name, None

@@ -10,6 +10,7 @@ from registry.formats import sections, uploads
 from registry.formats.documents import Document, Place
 from registry.formats.folder import CAPABILITY_FILES, Folder, normal_path, path_problem, portable
 from registry.formats.parsing import Describe, Parsed, entry_file
+from registry.formats.repairing import repaired
 from registry.formats.sections import AnyCase, JsonSchema, Name, Section, Text, read
 from registry.manifest import Action, Approval, Runtime
 from runtime.sandbox import bundling, hosts
@@ -180,7 +181,9 @@ def _with_exports(
     for place, action in actions:
         if tool := tools.get(action.id):
             action.description = action.description or tool["description"]
-            action.input_schema = action.input_schema or tool["inputSchema"]
+            document.check_time()
+            # JavaScript has patterns that JSON Schema lacks. zod enforces them in the guest all the same.
+            action.input_schema = action.input_schema or repaired(tool["inputSchema"], ["pattern"])[0]
             action.approval = action.approval or (Approval.CONFIRM if tool["approval"] else None)
             if len(action.description) > sections.MAX_TEXT or "\0" in action.description:
                 document.report(place, f"the description holds NUL, or is over {sections.MAX_TEXT} characters")

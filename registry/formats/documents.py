@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +18,7 @@ MAX_DEPTH = 90
 MAX_VALUES = 1_000_000
 MAX_ALIASED_VALUES = 100_000
 MAX_ALIASED_TEXT = 8 * 2**20
+MAX_SECONDS = 120
 
 Place = tuple[str | int, ...]
 
@@ -50,6 +52,13 @@ class Document:
     value: Any
     root: Node | None = None
     problems: list[Problem] = field(default_factory=list)
+    _opened: float = field(default_factory=time.monotonic)
+
+    def check_time(self) -> None:
+        """Call it before each costly step: each has its own limit, but a manifest can ask for thousands."""
+        if time.monotonic() - self._opened > MAX_SECONDS:
+            self.report((), f"checking the package takes longer than {MAX_SECONDS} seconds: split it")
+            raise InvalidPackage(self.problems)
 
     def line(self, place: Iterable[str | int]) -> int | None:
         """The line of that part, or of the nearest that holds it."""
@@ -225,6 +234,8 @@ def _read_json(text: str, builder: _Builder) -> None:
 
 
 def _json_hint(before: str, at: str) -> str:
+    if at == "`":
+        return f" ({_FENCE})"
     if at in ("/", "#"):
         return " (JSON has no comments)"
     return " (JSON allows no comma after the last item)" if before == "," and at in ("]", "}") else ""
@@ -277,6 +288,10 @@ def _yaml_scalar(event: yaml.ScalarEvent, line: int, builder: _Builder) -> Any:
     return _number(text, line, builder) if _YAML_NUMBER.fullmatch(text) else text
 
 
+_FENCE = "remove the Markdown fence around the file"
+_YAML_HINTS = {r"^ *\t": "indent with spaces, not tabs", "\xa0": "replace the no-break space nearby", "^```": _FENCE}
+
+
 def _read_yaml(text: str, builder: _Builder) -> None:
     opened: dict[type, Callable[[], Any]] = {yaml.MappingStartEvent: dict, yaml.SequenceStartEvent: list}
     event: Any
@@ -295,7 +310,8 @@ def _read_yaml(text: str, builder: _Builder) -> None:
                 builder.alias(event.anchor or "", line)
     except yaml.MarkedYAMLError as error:
         row = error.problem_mark.line if error.problem_mark else 0
-        hint = " (indent with spaces, not tabs)" if re.match(r" *\t", "".join(text.split("\n")[row : row + 1])) else ""
+        near = "\n".join(text.split("\n", row + 1)[max(row - 1, 0) : row + 1])
+        hint = next((f" ({advice})" for sign, advice in _YAML_HINTS.items() if re.search(sign, near, re.M)), "")
         raise builder.refusal(row + 1, f"this is not valid YAML: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1

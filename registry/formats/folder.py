@@ -18,6 +18,7 @@ ADDON_FILES = ("addon.yaml", "addon.yml")
 
 # These languages read CRLF as LF even inside string literals, so a checkout on Windows can have the same digest.
 _SOURCE = re.compile(r"(?!ui/).*\.([cm]?[jt]s|py)|(readme|licen[cs]e)[^/]*|addon\.ya?ml|(package|tsconfig)\.json", re.I)
+_CRLF = re.compile(rb"\r\n(?<!\r\r\n)")
 
 
 @dataclass
@@ -96,4 +97,4 @@ def path_problem(path: str) -> str | None:
 
 
 def portable(path: str, data: bytes) -> bytes:
-    return data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n") if _SOURCE.fullmatch(path) else data
+    return _CRLF.sub(b"\n", data.removeprefix(codecs.BOM_UTF8)) if _SOURCE.fullmatch(path) else data

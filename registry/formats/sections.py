@@ -36,13 +36,17 @@ def matching(pattern: str, expected: str) -> AfterValidator:
 
 
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-Text = Annotated[str, Field(max_length=MAX_TEXT), BeforeValidator(spelt), matching(r"[^\x00]*", "free of NUL")]
+Text = Annotated[
+    str, Field(max_length=MAX_TEXT), BeforeValidator(spelt), matching(r"[^\x00]*", "text: it holds a NUL character")
+]
 PackageId = Annotated[Text, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "an id: up to 64 of A-Z, a-z, 0-9, _ and -")]
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
 Name = Annotated[Text, matching(NAME, "a name: up to 128 of A-Z, a-z, 0-9, _, . and -")]
 Version = Annotated[Text, matching(r"([A-Za-z0-9][A-Za-z0-9.+_-]{0,63})?", "a version, such as 1.2.0")]
 Pointer = Annotated[Text, matching(r"(/([^~/]|~[01])*)*", 'a JSON pointer, such as "/task/id"')]
-Positive = Annotated[int, Field(gt=0, strict=True)]
+_Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
+Count = Annotated[int, Field(ge=0, strict=True), _Whole]
+Positive = Annotated[int, Field(gt=0, strict=True), _Whole]
 Seconds = Annotated[float, Field(strict=True)]
 JsonSchema = dict[str, Any]
 
@@ -62,7 +66,7 @@ class Limits(Section):
     cpu_ms: Positive | None = None
     memory_mb: Positive | None = None
     output_bytes: Positive | None = None
-    scratch_bytes: Annotated[int, Field(ge=0, strict=True)] | None = None
+    scratch_bytes: Count | None = None
 
     def checked(self, document: Document, place: Place) -> dict[str, int]:
         stated = self.model_dump(exclude_none=True)
@@ -168,6 +172,9 @@ def _in_words(model: type[BaseModel], error: Any) -> str:
             return f'unknown key "{key[:80]}"{suggestion(key, _keys(model, error["loc"][:-1]))}'
         case "model_type" | "dict_type":
             return "expected keys and their values"
+        case "int_type" | "float_type":
+            wanted = "a whole number" if error["type"] == "int_type" else "a number"
+            return f"this should be {wanted}" + (", with no quotes or unit" if isinstance(error["input"], str) else "")
         case "value_error":
             return str(error["ctx"]["error"])
     return re.sub(r"^(Input|String|List|Dictionary|Value) should", "this should", error["msg"])
@@ -202,6 +209,7 @@ def spelling(document: Document, place: Place, name: str) -> str:
 
 
 def checked_schema(document: Document, place: Place, schema: JsonSchema, *, arguments: bool = False) -> JsonSchema:
+    document.check_time()
     schema = plain(schema)
     faults = schemas.faults(schema)
     for steps, message in faults:

@@ -48,7 +48,7 @@ SCHEMA: dict[str, Any] = {
         },
         "files": _files_schema("The package's other files, by path."),
         "uiAssets": _files_schema("Static files to host, by path."),
-        "archive": {"description": "A whole folder as a .zip, .tar or .tar.gz, in base64.", "type": "string"},
+        "archive": {"description": "A whole folder as a ZIP archive, in base64.", "type": "string"},
     },
     "additionalProperties": False,
 }

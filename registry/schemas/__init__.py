@@ -6,7 +6,6 @@ The validator can't be interrupted, and a schema or a value can make it take hou
 
 import asyncio
 import copy
-import time
 from typing import Any
 
 import orjson
@@ -17,12 +16,13 @@ from registry.schemas import checks, cost, helpers
 
 MASK = "[write-only]"
 MAX_BYTES = 2**20
-CPU_SECONDS = 2.0
+COMPILE_SECONDS = 0.25
+CHECK_SECONDS = 0.1
+CHECK_SECONDS_PER_BYTE = 0.5 / 2**20
 
 # In the units of `cost.estimate`, times the value's size in bytes. Each is some tens of milliseconds at worst.
 _QUICK = {"is_valid": 2_000_000, "errors": 20_000, "write_only": 20_000}
-_PROBATION_SECONDS = 60
-_PROBATION_CPU_SECONDS = 0.05
+_QUICK_SCHEMA_BYTES = 2**16
 _TOO_COSTLY = "it takes too long to check against the schema"
 
 
@@ -31,10 +31,9 @@ class Schema:
 
     def __init__(self, schema: dict[str, Any] | bool) -> None:
         self._text = jsontext.dumps(schema)
-        self._load = cost.estimate(schema)
+        self._load = _load(schema)
         self._validator = None if self._load == cost.UNBOUNDED else checks.compiled(schema)
         self._has_write_only = b'"writeOnly"' in self._text
-        self._probation_ends = 0.0
 
     def problems(self, value: Any, name: str) -> str | None:
         """What is wrong with the value, which is called `name` in the answer."""
@@ -70,21 +69,29 @@ class Schema:
         return root[""], hidden
 
     def _check(self, check: str, value: Any) -> Any:
-        try:
-            size = len(orjson.dumps(value))
-        except TypeError:  # an integer beyond 64 bits
-            size = len(jsontext.dumps(value))
-        if self._validator and self._load * size <= _QUICK[check]:
-            return checks.BY_NAME[check](self._validator, value, size)
+        size = _size(value)
+        # Each error or annotation holds a copy of some of the schema.
+        load = self._load if check == "is_valid" else self._load + len(self._text) / 100
+        if self._validator and load * size <= _QUICK[check]:
+            return checks.BY_NAME[check](self._validator, value, int(size))
         if _on_event_loop():
             raise BlockingIOError("this check waits for a helper process, so it needs a thread")
-        # A schema that has run out of time gets little more for a while, so it can't keep callers' threads waiting.
-        seconds = _PROBATION_CPU_SECONDS if time.monotonic() < self._probation_ends else CPU_SECONDS
-        try:
-            return helpers.ask(check, self._text, jsontext.dumps(value), seconds)
-        except helpers.TooCostly:
-            self._probation_ends = time.monotonic() + _PROBATION_SECONDS
-            raise
+        text = jsontext.dumps(value)
+        seconds = CHECK_SECONDS + CHECK_SECONDS_PER_BYTE * len(text)
+        # Compiling gets twice what `faults` allowed it, since machines differ.
+        return helpers.ask(check, self._text, text, 2 * COMPILE_SECONDS, seconds)
+
+
+def _size(value: Any) -> float:
+    """Comparing with an integer beyond 64 bits can take milliseconds, and orjson refuses exactly those."""
+    try:
+        return len(orjson.dumps(value))
+    except TypeError:
+        return cost.UNBOUNDED
+
+
+def _load(schema: Any) -> float:
+    return cost.UNBOUNDED if _size(schema) > _QUICK_SCHEMA_BYTES else cost.estimate(schema)
 
 
 def _on_event_loop() -> bool:
@@ -99,9 +106,9 @@ def faults(schema: dict[str, Any] | bool) -> list[checks.Error]:
     text = jsontext.dumps(schema)
     if len(text) > MAX_BYTES:
         return [([], f"the schema is larger than {MAX_BYTES // 2**20} MiB")]
-    if cost.estimate(schema) != cost.UNBOUNDED:
+    if _load(schema) != cost.UNBOUNDED:
         return checks.faults(schema)
     try:
-        return [(path, message) for path, message in helpers.ask("faults", text, b"null", CPU_SECONDS / 2)]
+        return [(path, message) for path, message in helpers.ask("faults", text, b"null", COMPILE_SECONDS, 0)]
     except helpers.TooCostly:
         return [([], "the schema takes too long to compile: simplify its patterns and references")]

@@ -16,7 +16,10 @@ _UNEVALUATED = ("unevaluatedProperties", "unevaluatedItems")
 _EACH = ("allOf", "anyOf", "oneOf", "patternProperties", "dependentSchemas", "dependencies", "dependentRequired")
 _EITHER = ("properties", "prefixItems")
 """Only one of these subschemas applies at any place in a value."""
-_DEAR = {"format": 20, "uniqueItems": 20, "multipleOf": 50, "contentMediaType": 20, "contentEncoding": 20}
+_DEAR = {"format": 20, "contentMediaType": 20, "contentEncoding": 20, "multipleOf": 500, "uniqueItems": 1000}
+"""`uniqueItems` is quadratic when hashes collide, so its weight keeps all but small values away."""
+_COMPARED = ("enum", "const", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+"""Numbers are compared exactly, which is slow for extreme ones."""
 _UNKNOWABLE = ("$dynamicRef", "$recursiveRef", "contentSchema")
 
 _BACKTRACKS = re.compile(r"\(\?(?!:)|\\[^dDsSwWtnrfvuxpP\W]|\\[<>]|[+*?}]\+")
@@ -67,8 +70,11 @@ class _Estimate:
                 load += sum(loads) if key in _EACH else max(loads, default=0) + len(loads)
             elif key == "$ref":
                 load += self.load(self._resolve(value), depth)
-            elif key in ("enum", "required"):
+            elif key == "required":
                 load += len(value)
+            elif key in _COMPARED:
+                operands = value if key == "enum" else [value]
+                load += sum(1 if isinstance(operand, str) else 30 for operand in operands)
             else:
                 load += _DEAR.get(key, key not in ("description", "title"))
         patterns = [*schema.get("patternProperties", ()), *([schema["pattern"]] if "pattern" in schema else ())]

@@ -1,6 +1,7 @@
 """Processes that run checks whose cost is unknown. The kernel kills one that passes its CPU time.
 
-A request is three lines: the check and its seconds, the schema, and the value. The answer is one line.
+A request is three lines: the check with its seconds for compiling and for checking, the schema, and the value.
+The answer is one line.
 """
 
 import json
@@ -27,14 +28,14 @@ class TooCostly(Exception):
     pass
 
 
-def ask(check: str, schema: bytes, value: bytes, seconds: float) -> Any:
+def ask(check: str, schema: bytes, value: bytes, compiling: float, checking: float) -> Any:
     with _places:
         helper = _take()
         assert helper.stdin and helper.stdout
         answer = b""
         try:
             with suppress(BrokenPipeError):
-                helper.stdin.write(b"%s %f\n%s\n%s\n" % (check.encode(), seconds, schema, value))
+                helper.stdin.write(b"%s %f %f\n%s\n%s\n" % (check.encode(), compiling, checking, schema, value))
                 helper.stdin.flush()
                 answer = helper.stdout.readline()
         finally:
@@ -87,11 +88,13 @@ def serve() -> None:
     print(flush=True)
     lines = sys.stdin.buffer
     for request in lines:
-        (check, seconds), schema, value = request.decode().split(), next(lines), next(lines)
-        signal.setitimer(signal.ITIMER_PROF, float(seconds))
+        (check, compiling, checking), schema, value = request.decode().split(), next(lines), next(lines)
+        signal.setitimer(signal.ITIMER_PROF, float(compiling))
         if check == "faults":
             answer = checks.faults(json.loads(schema))
         else:
-            answer = checks.BY_NAME[check](_compiled(schema), json.loads(value), len(value))
+            validator = _compiled(schema)
+            signal.setitimer(signal.ITIMER_PROF, float(checking))
+            answer = checks.BY_NAME[check](validator, json.loads(value), len(value))
         signal.setitimer(signal.ITIMER_PROF, 0)
         print(json.dumps(answer), flush=True)

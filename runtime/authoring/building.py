@@ -41,7 +41,8 @@ def build(given: Folder, builtins: Mapping[str, Action] | None = None) -> Valida
     else:
         parsed = capability.parse(document, folder, code.describe)
     references.check(document, parsed.actions, builtins)
-    for runtime in parsed.runtimes:
+    for runtime in dict.fromkeys(parsed.runtimes):
+        document.check_time()
         code.check(runtime)
     assets = ui.assets(folder)
     if problems := [*folder.problems, *folder.clashes(), *document.problems]:

@@ -1,12 +1,11 @@
 """OpenAPI's Schema Objects as JSON Schema 2020-12, for what a request may hold."""
 
-import copy
 import re
 from typing import Any
 
-from registry import schemas
 from registry.formats.documents import plain
 from registry.formats.openapi.description import Description, Unsupported
+from registry.formats.repairing import repaired
 
 _ONE = {"not", "if", "then", "else", "items", "contains", "propertyNames", "additionalProperties"}
 _ONE |= {"unevaluatedItems", "unevaluatedProperties"}
@@ -16,7 +15,6 @@ _KEPT = {"type", "enum", "const", "required", "dependentRequired", "pattern", "f
 _KEPT |= {"title", "description", "default", "deprecated", "writeOnly", "contentEncoding", "contentMediaType"}
 _KEPT |= {f"{end}{measure}" for end in ("min", "max") for measure in ("imum", "Length", "Items", "Properties")}
 _KEPT |= {"exclusiveMinimum", "exclusiveMaximum", "minContains", "maxContains"}
-_MAX_REPAIRS = 20
 
 
 class Converter:
@@ -40,7 +38,11 @@ class Converter:
                     self._converted[reference] = converted, reached
                 definitions[name] = self._converted[reference][0]
                 pending += self._converted[reference][1]
-        return _repaired(root | ({"$defs": definitions} if definitions else {}))
+        # A keyword that is no valid JSON Schema, such as a pattern in Java's dialect, is left for the API to enforce.
+        root, dropped, fault = repaired(root | ({"$defs": definitions} if definitions else {}), _KEPT | _ONE | _LISTS)
+        if fault:
+            raise Unsupported(f"its input schema can't be used: {fault}")
+        return root, dropped
 
     def _name(self, reference: str) -> str:
         if reference not in self._names:
@@ -98,23 +100,3 @@ def _modernised(made: dict[str, Any], *, nullable: bool) -> dict[str, Any]:
     if isinstance(made.get("type"), str) and not made.keys() & {"$ref", "enum", "const", *_LISTS}:
         return made | {"type": list(dict.fromkeys([made["type"], "null"]))}
     return {"anyOf": [made, {"type": "null"}]}
-
-
-def _repaired(schema: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """A keyword that is no valid JSON Schema, such as a pattern in Java's dialect, is left for the API to enforce."""
-    dropped: list[str] = []
-    while faults := schemas.faults(schema):
-        path, message = faults[0]
-        while path and isinstance(path[-1], int):
-            path = path[:-1]
-        holder: Any = (schema := copy.deepcopy(schema))
-        try:
-            for step in path[:-1]:
-                holder = holder[step]
-            if len(dropped) == _MAX_REPAIRS or path[-1] not in _KEPT | _ONE | _LISTS:
-                raise LookupError
-            del holder[path[-1]]
-        except (LookupError, TypeError):
-            raise Unsupported(f"its input schema can't be used: {message}") from None
-        dropped.append(f"{'.'.join(map(str, path))} is not checked: {message}")
-    return schema, dropped

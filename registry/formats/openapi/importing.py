@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -138,11 +139,15 @@ def _operations(description: Description, imported: Imported) -> Iterator[_Opera
             if method.lower() not in _METHODS:
                 continue
             if isinstance(fields, dict):
-                name = fields.get("operationId") or "_".join([method.lower(), *re.findall(r"[A-Za-z0-9]+", path)])
+                name = fields.get("operationId") or _by_path(method.lower(), path)
                 stated = {key: value for key, value in fields.items() if value is not None}
                 yield _Operation(str(name), method.lower(), path, item, stated)
             else:
                 imported.unsupported.append(Remark(f"{method.upper()} {path}", "the operation is not an object"))
+
+
+def _by_path(method: str, path: str) -> str:
+    return "_".join([method, *re.findall(r"[A-Za-z0-9]+", path)])[:120]
 
 
 def _chosen(operations: list[_Operation], only: Sequence[str], tags: Sequence[str]) -> list[_Operation]:
@@ -176,9 +181,9 @@ def _check_reachable(operation: _Operation, description: Description, base_url: 
 def _action_id(operation: _Operation, taken: dict[str, Any], imported: Imported) -> str:
     name = operation.name
     if not re.fullmatch(NAME, name):
-        name = re.sub(r"[^A-Za-z0-9_.-]+", "_", name).lstrip(".-")[:120] or "operation"
-    while name in taken:
-        name = f"{name[:120]}_{len(taken)}" if len(name) <= 120 else name[:110]
+        name = re.sub(r"[^A-Za-z0-9_.-]+", "_", name).strip("._-")[:120] or _by_path(operation.method, operation.path)
+    if name in taken:
+        name = next(free for number in count(2) if (free := f"{name[:120]}_{number}") not in taken)
     if name != operation.name:
         imported.notes.append(Remark(operation.name, f"its action is called {name}"))
     return name
