@@ -24,7 +24,7 @@ class Faults:
         self._traffic = traffic
         self._chance = random.Random(seed)
         self.refusal_seconds: list[float] = []
-        self.kinds: dict[str, Callable[[], None]] = {
+        self.kinds: dict[str, Callable[[], object]] = {
             "kill a worker": lambda: self._signal("worker", signal.SIGKILL),
             "flush the broker": self._flush_broker,
             "kill the web process": lambda: self._signal("web", signal.SIGKILL),
