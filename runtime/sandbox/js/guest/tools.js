@@ -28,12 +28,20 @@ function catalogue(exported) {
   return { tools, subsystems };
 }
 
+/** The host checks the schema first, and must not refuse what zod would take: flags and `trim()` are lost in it. */
+function override({ zodSchema, jsonSchema }) {
+  const checks = (zodSchema._zod.def.checks ?? []).map((check) => check._zod.def);
+  const rewritten = checks.some(({ check }) => check === "overwrite");
+  if (jsonSchema.type !== "string" || !(rewritten || checks.some(({ pattern }) => /[ims]/.test(pattern?.flags ?? "")))) return;
+  for (const key of ["pattern", "allOf", ...(rewritten ? ["maxLength"] : [])]) delete jsonSchema[key];
+}
+
 function inputSchema(id, parameters) {
   const converter = parameters["~standard"].jsonSchema;
   if (!converter) throw failure(null, `The parameters of "${id}" can't give their JSON Schema: use zod 4.2 or later.`);
   let schema;
   try {
-    schema = converter.input({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any" } });
+    schema = converter.input({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any", override } });
   } catch (error) {
     throw failure(null, `The parameters of "${id}" have no JSON Schema: ${error.message}`);
   }
