@@ -30,7 +30,9 @@ async def _serve(port: int) -> None:
 @contextmanager
 def serving() -> Iterator[str]:
     port = free_port()
-    with subprocess.Popen([sys.executable, "-m", __name__, str(port)], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen(
+        [sys.executable, "-m", __name__, str(port)], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as server:
         assert server.stdout is not None
         server.stdout.readline()
         yield f"http://127.0.0.1:{port}"

@@ -51,11 +51,16 @@ class Gateway:
         network = {"hosts": [self.echo_url.removeprefix("http://")]}
         return {"packageId": package, "runtime": {"kind": kind, "entry": entry}, "network": network}
 
-    def publish(self, package: str, actions: list[str], source: str = _JS, kind: str = "javascript", owner: Client | None = None) -> list[str]:
+    def publish(
+        self, package: str, actions: list[str], source: str = _JS, kind: str = "javascript", owner: Client | None = None
+    ) -> list[str]:
         owner = owner or self.owner
         manifest = self._manifest(package, kind, "main.py" if kind == "python" else "main.js")
         manifest["actions"] = [{"id": name, "description": "Echo the text.", "inputSchema": SCHEMA} for name in actions]
-        owner.post("packages/", {"manifest": manifest, "runtime": {"kind": kind, "source": source.replace("URL", self.echo_url)}})
+        owner.post(
+            "packages/",
+            {"manifest": manifest, "runtime": {"kind": kind, "source": source.replace("URL", self.echo_url)}},
+        )
         return list(owner.post(f"packages/{package}/publish/")["tools"])
 
     def over_mcp(self, tool: str, **options: Any) -> load.Target:
@@ -85,11 +90,21 @@ class Gateway:
 
     def openapi_tool(self) -> load.Target:
         content = {"content": {"application/json": {"schema": SCHEMA}}}
-        operation = {"operationId": "echo", "requestBody": content, "responses": {"200": {"description": "Echo", **content}}}
-        document = {"openapi": "3.1.0", "info": {"title": "Echo", "version": "1"}, "paths": {"/echo": {"post": operation}}}
+        operation = {
+            "operationId": "echo",
+            "requestBody": content,
+            "responses": {"200": {"description": "Echo", **content}},
+        }
+        document = {
+            "openapi": "3.1.0",
+            "info": {"title": "Echo", "version": "1"},
+            "paths": {"/echo": {"post": operation}},
+        }
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "openapi.json")).write_text(json.dumps(document))
-            self.command("import-openapi", file, "--id", "imported", "--base-url", self.echo_url, "--out", f"{folder}/out")
+            self.command(
+                "import-openapi", file, "--id", "imported", "--base-url", self.echo_url, "--out", f"{folder}/out"
+            )
             return self.over_mcp(self._pushed(Path(folder, "out")), wrap=lambda value: {"body": value})
 
     def zod_tool(self) -> load.Target | None:

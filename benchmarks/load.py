@@ -28,7 +28,9 @@ class Target:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-def mcp(url: str, token: str, method: str, params: Callable[[Any], Any], is_right: Callable[[Any, Any], bool]) -> Target:
+def mcp(
+    url: str, token: str, method: str, params: Callable[[Any], Any], is_right: Callable[[Any, Any], bool]
+) -> Target:
     return Target(
         f"{url}/mcp/",
         token,
@@ -104,11 +106,19 @@ async def _drive(target: Target, clients: int, seconds: float, size: int) -> lis
     return latencies
 
 
-def measure(target: Target, pids: Sequence[int], *, clients: int, seconds: float, size: int = 0, warm_up: float = 1.5) -> Figures:
+def measure(
+    target: Target, pids: Sequence[int], *, clients: int, seconds: float, size: int = 0, warm_up: float = 1.5
+) -> Figures:
     """The rate counts the time until the last reply."""
     asyncio.run(_drive(target, clients, warm_up, size))
     cpu, start = _cpu_seconds(pids), time.perf_counter()
     latencies = sorted(asyncio.run(_drive(target, clients, seconds, size)))
     elapsed, cpu = time.perf_counter() - start, _cpu_seconds(pids) - cpu
     count = len(latencies)
-    return Figures(count / elapsed, 1000 * statistics.median(latencies), 1000 * latencies[int(count * 0.99)], 1000 * cpu / count, count)
+    return Figures(
+        count / elapsed,
+        1000 * statistics.median(latencies),
+        1000 * latencies[int(count * 0.99)],
+        1000 * cpu / count,
+        count,
+    )

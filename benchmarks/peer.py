@@ -60,7 +60,13 @@ class Peer:
     start_seconds: float
 
     def add_tool(self, name: str, url: str) -> load.Target:
-        tool = {"name": name, "url": url, "description": "Echo the text.", "inputSchema": SCHEMA, "visibility": "public"}
+        tool = {
+            "name": name,
+            "url": url,
+            "description": "Echo the text.",
+            "inputSchema": SCHEMA,
+            "visibility": "public",
+        }
         made = self.admin.post("/tools", {"tool": {**tool, "integration_type": "REST", "request_type": "POST"}})
         return load.mcp_call(self.admin.url, self.admin.token, made["name"])
 
@@ -78,8 +84,18 @@ def running() -> Iterator[Peer]:
         try:
             layout, broker_port, port = lay_out(home), free_port(), free_port()
             postgres = Postgres(layout, programs.installed())
-            valkey = [str(programs.installed() / "valkey-server"), "--bind", "127.0.0.1", "--port", str(broker_port), "--save", ""]
-            supervisor.start(database := postgres.service(), broker := Service("Valkey", valkey, log=home.logs / "valkey.log"))
+            valkey = [
+                str(programs.installed() / "valkey-server"),
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                str(broker_port),
+                "--save",
+                "",
+            ]
+            supervisor.start(
+                database := postgres.service(), broker := Service("Valkey", valkey, log=home.logs / "valkey.log")
+            )
             database.wait_until(postgres.provision)
             # With SSL_CERT_FILE set, it loads the CA bundle again on every call.
             environment = {"PATH": os.defpath, "HOME": str(home.path), "SSL_CERT_DIR": "/etc/ssl/certs"}
@@ -97,7 +113,14 @@ def running() -> Iterator[Peer]:
             options = {"env": environment, "cwd": home.path}
             bootstrap = [str(bin_folder / "python"), "-m", "mcpgateway.bootstrap_db"]
             subprocess.run(bootstrap, env=environment, cwd=home.path, check=True, capture_output=True)
-            command = [str(bin_folder / "gunicorn"), "mcpgateway.main:app", "--bind", f"127.0.0.1:{port}", "--workers", "2"]
+            command = [
+                str(bin_folder / "gunicorn"),
+                "mcpgateway.main:app",
+                "--bind",
+                f"127.0.0.1:{port}",
+                "--workers",
+                "2",
+            ]
             command += ["--worker-class", "uvicorn.workers.UvicornWorker", "--timeout", "120", "--keep-alive", "60"]
             client, start = Client(f"http://127.0.0.1:{port}", "none", ""), time.monotonic()
             supervisor.start(gateway := Service("ContextForge", command, options, home.logs / "gateway.log"))
