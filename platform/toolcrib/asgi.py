@@ -4,12 +4,15 @@ import gc
 import os
 
 import django
+from django.apps import apps
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "toolcrib.settings")
-django.setup()
+if not apps.ready:
+    django.setup()
 
-from toolcrib import celery  # noqa: E402, F401  Admission sends its messages through this app.
-from toolcrib.front import Front  # noqa: E402
+from toolcrib import celery  # noqa: F401  Admission sends its messages through this app.
+from toolcrib.front import Front
+from toolcrib.requests import Identified
 
-application = Front()
+application = Identified(Front())
 gc.freeze()

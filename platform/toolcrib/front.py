@@ -22,6 +22,7 @@ from foundation.rest import as_refusal, refusal_response
 from foundation.routing import API
 from runtime.calls import waiting
 from toolcrib.mcp.endpoint import Endpoint
+from toolcrib.requests import MCP_PATHS, route_of
 from workspaces import credentials
 
 ANONYMOUS_BODY_BYTES = 2 * 2**20
@@ -51,7 +52,7 @@ class Front:
         except Exception as error:
             refusal = as_refusal(error)
             if refusal is None:
-                logger.exception("%s %s met a fault", scope["method"], ascii(scope["path"]))
+                logger.exception("%s %s met a fault", scope["method"], route_of(scope["path"]))
             response = refusal_response(refusal or Fault())
         if response is not None:
             headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
@@ -63,7 +64,7 @@ class Front:
         path = scope["path"]
         headers = dict(scope["headers"])
         authorization = headers.get(b"authorization", b"").decode("latin-1")
-        is_mcp = path in ("/mcp/", "/mcp")
+        is_mcp = path in MCP_PATHS
         handler = _event_loop_handler(scope["method"], path) if path.startswith("/" + API) else None
         # A call's envelope and escapes come on top of its arguments.
         limit = 2 * settings.MAX_CALL_BYTES if is_mcp or handler else settings.DATA_UPLOAD_MAX_MEMORY_SIZE

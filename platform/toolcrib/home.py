@@ -31,6 +31,11 @@ class Home:
         return self.path / "credentials.json"
 
     @property
+    def restoring(self) -> Path:
+        """Exists while a restore is unfinished."""
+        return self.path / "restoring"
+
+    @property
     def postgres(self) -> Path:
         return self.path / "postgres"
 

@@ -1,11 +1,14 @@
 """Django's settings. The environment comes first, then the files that `toolcrib up` keeps in the home folder."""
 
 import os
+import re
 from urllib.parse import quote, urlsplit
 
 import django_stubs_ext
 import environ
 
+from foundation import logs
+from foundation.errors import Refusal
 from toolcrib import admin_settings, signin_settings
 from toolcrib.databases import database_at
 from toolcrib.home import Home
@@ -22,17 +25,40 @@ _home = Home.find()
 ENV = env = _Env()
 for _file in (_home.keys, _home.services):
     if _file.exists():
-        env.read_env(_file)
+        env.read_env(_file, encoding="utf-8-sig")
+
+
+def _choice(name: str, choices: tuple[str, ...], default: str) -> str:
+    value = str(env.str(name, "")).strip().lower()
+    if value and value not in choices:
+        raise Refusal(f"{name} must be one of {', '.join(choices)}.")
+    return value or default
+
+
+def _count(name: str, default: int, least: int = 1) -> int:
+    value = env.str(name, "").strip() or str(default)
+    if not value.isdecimal() or int(value) < least:
+        raise Refusal(f"{name} must be a whole number, {least} or more.")
+    return int(value)
+
 
 HOME_DIR = _home.path
 RESOURCES_DIR = RESOURCES
 DEBUG = False
 SECRET_KEY = env.str("TOOLCRIB_SECRET_KEY", "")
 
-PUBLIC_URL = env.str("TOOLCRIB_PUBLIC_URL", "http://127.0.0.1:8400").rstrip("/")
+PUBLIC_URL = env.str("TOOLCRIB_PUBLIC_URL", "").strip().rstrip("/").lower() or "http://127.0.0.1:8400"
+if not re.fullmatch(r"https?://(\[[0-9a-f:]+\]|[a-z0-9._-]+)(:[0-9]{1,5})?", PUBLIC_URL):
+    raise Refusal("TOOLCRIB_PUBLIC_URL must look like https://tools.example.com, with no path.")
 ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname or "", "127.0.0.1", "localhost", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+if SESSION_COOKIE_SECURE:  # A proxy ends TLS, and says so.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+    SECURE_HSTS_SECONDS = 365 * 86_400
+ALLAUTH_TRUSTED_PROXY_COUNT = _count("TOOLCRIB_PROXIES", int(SESSION_COOKIE_SECURE), least=0)
 SESSION_COOKIE_NAME = "toolcrib_session"
 CSRF_COOKIE_NAME = "toolcrib_csrf"
 
@@ -66,6 +92,7 @@ INSTALLED_APPS = [
     "toolcrib",
 ]
 MIDDLEWARE = [
+    "toolcrib.views.probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -103,7 +130,7 @@ DATABASE_URL = env.str("DATABASE_URL", f"postgres:///toolcrib?host={quote(str(_h
 MIGRATION_DATABASE_URL = env.str("MIGRATION_DATABASE_URL", DATABASE_URL)
 _pool = {
     "min_size": 1,
-    "max_size": env.int("TOOLCRIB_DATABASE_CONNECTIONS", 8),
+    "max_size": _count("TOOLCRIB_DATABASE_CONNECTIONS", 8),
     "timeout": 0.2,
     "max_idle": 30,
     "reconnect_timeout": 1,  # Past this the pool stops backing off, and tries afresh when it is next asked.
@@ -153,11 +180,8 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "psycopg.pool": {"level": "ERROR"}},
-}
+LOGGING = logs.configuration(
+    _choice("TOOLCRIB_LOG_LEVEL", logs.LEVELS, "warning"), _choice("TOOLCRIB_LOG_FORMAT", logs.FORMATS, "")
+)
+METRICS_TOKEN = env.str("TOOLCRIB_METRICS_TOKEN", "").strip()
+TRACING = any(os.environ.get(f"OTEL_EXPORTER_OTLP_{name}") for name in ("ENDPOINT", "TRACES_ENDPOINT"))

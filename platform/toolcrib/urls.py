@@ -24,7 +24,6 @@ _APPS = [
 
 urlpatterns = [
     path("", RedirectView.as_view(url="/admin/")),
-    path("readyz", views.ready),
     path("admin/", admin.site.urls),
     path(API + "schema/", SpectacularJSONAPIView.as_view(), name="schema"),
     path(API + "docs/", SpectacularSwaggerView.as_view()),

@@ -1,17 +1,36 @@
-"""Readiness, and the pages of last resort."""
+"""Readiness, metrics and the pages of last resort."""
 
+import hmac
+from collections.abc import Callable
+
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 
-from foundation.errors import Fault, NotFound
+from foundation.errors import Fault, NotFound, Unauthenticated
 from foundation.rest import refusal_response
 from foundation.routing import API
 from runtime.calls import readiness
 
 
+def probes(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """The first middleware. Probes come over plain HTTP to a machine's own address, which the others would refuse."""
+    views = {"/readyz": ready, "/metrics": metrics}
+    return lambda request: views.get(request.path, get_response)(request)
+
+
 def ready(request: HttpRequest) -> HttpResponse:
     obstacle = readiness.obstacle()
     return JsonResponse({"ready": obstacle is None, "reason": obstacle}, status=503 if obstacle else 200)
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    given = request.headers.get("Authorization", "").encode()
+    if not (settings.METRICS_TOKEN and hmac.compare_digest(given, f"Bearer {settings.METRICS_TOKEN}".encode())):
+        return refusal_response(Unauthenticated("Send TOOLCRIB_METRICS_TOKEN as a bearer token."))
+    from toolcrib.operation import metrics
+
+    return HttpResponse(metrics.page(), "text/plain; version=0.0.4; charset=utf-8")
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

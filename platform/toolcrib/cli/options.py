@@ -1,6 +1,10 @@
 """Options that several commands share."""
 
+import os
+
 import click
+
+from toolcrib.home import Home
 
 home_option = click.option(
     "--home",
@@ -10,3 +14,10 @@ home_option = click.option(
     help="The folder for keys, data and credentials.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def use_home(given: str | None) -> Home:
+    """Make it the home that Django's settings will read."""
+    home = Home.find(given)
+    os.environ["TOOLCRIB_HOME"] = str(home.path)
+    return home

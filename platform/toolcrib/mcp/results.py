@@ -3,6 +3,7 @@
 from typing import Any
 
 from mcp import types
+from pydantic import TypeAdapter, ValidationError
 
 from foundation import jsontext
 from foundation.errors import Refusal
@@ -20,20 +21,38 @@ _WAITING: dict[str, str] = {
 }
 _UNKNOWN = " It may have had its effect: do not repeat it before a person has checked."
 
+_BLOCKS = TypeAdapter(list[types.ContentBlock])
+
 
 def _result(
-    text: str, structured: dict[str, Any], report: Report | None, *, error: bool = False
+    content: str | list[types.ContentBlock], structured: dict[str, Any], report: Report | None, *, error: bool = False
 ) -> types.CallToolResult:
     meta = report and {"toolcrib/call": {"id": report.id, "version": report.version, "digest": report.digest}}
-    return types.CallToolResult(
-        content=[types.TextContent(text=text)], structured_content=structured, is_error=error, _meta=meta
-    )
+    blocks: list[types.ContentBlock] = [types.TextContent(text=content)] if isinstance(content, str) else content
+    return types.CallToolResult(content=blocks, structured_content=structured, is_error=error, _meta=meta)
+
+
+def _of_blocks(value: Any, report: Report) -> types.CallToolResult | None:
+    """A result of the form `{"content": [block, ...]}` is those blocks. Only their text is repeated beside them."""
+    given = value.get("content") if isinstance(value, dict) and len(value) == 1 else None
+    if not (given and isinstance(given, list) and all(isinstance(each, dict) and "type" in each for each in given)):
+        return None
+    try:
+        blocks = _BLOCKS.validate_python(given, by_name=False)
+    except ValidationError:
+        return None
+    if _BLOCKS.dump_python(blocks, mode="json", by_alias=True, exclude_unset=True) != given:
+        return None  # It has more than blocks can carry, so it is data that only looks like them.
+    text = "\n".join(block.text for block in blocks if isinstance(block, types.TextContent))
+    return _result(blocks, {"status": report.status, "callId": report.id, "text": text}, report)
 
 
 def of_call(report: Report) -> types.CallToolResult:
     if report.status != Status.SUCCEEDED:
         return of_lookup(report)
     value = jsontext.loads(report.outcome)["result"] if report.outcome else None
+    if blocks := _of_blocks(value, report):
+        return blocks
     text = value if isinstance(value, str) else jsontext.dumps(value).decode()
     return _result(text, value if isinstance(value, dict) else {"result": value}, report)
 
@@ -47,7 +66,7 @@ def of_lookup(report: Report) -> types.CallToolResult:
     outcome = jsontext.loads(report.outcome) if report.outcome else {}
     if report.status == Status.SUCCEEDED:
         state["result"] = outcome.get("result")
-        return _result(jsontext.dumps(state).decode(), state, report)
+        return _of_blocks(state["result"], report) or _result(jsontext.dumps(state).decode(), state, report)
     state["error"] = error = outcome["error"]
     text = f"{error['code']}: {error['message']}" + (_UNKNOWN if report.status == Status.OUTCOME_UNKNOWN else "")
     return _result(text, state, report, error=True)

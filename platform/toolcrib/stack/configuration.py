@@ -17,7 +17,7 @@ ADMINISTRATOR, OWNER, APPLICATION = "postgres", "toolcrib_owner", "toolcrib"
 DATABASE = "toolcrib"
 
 
-def _random_key() -> str:
+def random_key() -> str:
     return base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
 
 
@@ -25,12 +25,9 @@ def _password_name(role: str) -> str:
     return f"PASSWORD_OF_{role.upper()}"
 
 
-_GENERATED = [
-    "TOOLCRIB_SECRET_KEY",
-    "TOOLCRIB_ENCRYPTION_KEYS",
-    "TOOLCRIB_SIGNING_KEYS",
-    *map(_password_name, (ADMINISTRATOR, OWNER, APPLICATION)),
-]
+KEYS = ["TOOLCRIB_SECRET_KEY", "TOOLCRIB_ENCRYPTION_KEYS", "TOOLCRIB_SIGNING_KEYS", "TOOLCRIB_METRICS_TOKEN"]
+"""What every machine of a deployment shares."""
+_GENERATED = [*KEYS, *map(_password_name, (ADMINISTRATOR, OWNER, APPLICATION))]
 
 
 @dataclass(frozen=True)
@@ -64,12 +61,20 @@ class Layout:
 
 
 def read_values(path: Path) -> dict[str, str]:
-    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
-    return {name: value for name, equals, value in (line.strip().partition("=") for line in lines) if equals}
+    return parse_values(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+
+
+def parse_values(text: str) -> dict[str, str]:
+    pairs = (line.strip().partition("=") for line in text.splitlines())
+    return {name: value for name, equals, value in pairs if equals}
+
+
+def as_lines(values: dict[str, str]) -> str:
+    return "".join(f"{name}={value}\n" for name, value in values.items())
 
 
 def write_values(path: Path, values: dict[str, str]) -> None:
-    write_private(path, "".join(f"{name}={value}\n" for name, value in values.items()))
+    write_private(path, as_lines(values))
 
 
 def lay_out(home: Home) -> Layout:
@@ -77,9 +82,13 @@ def lay_out(home: Home) -> Layout:
         raise Refusal(f"{home.keys} is missing, and the database can't be opened without it. Restore it from a backup.")
     for folder in (home.path, home.postgres, home.valkey, home.logs):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder != home.path:  # The home itself may be a folder that its owner made for other things too.
+            folder.chmod(0o700)
     keys = read_values(home.keys)
     if missing := [name for name in _GENERATED if name not in keys]:
-        keys |= {name: _random_key() for name in missing}
+        if (home.postgres / "data").exists() and (lost := [name for name in missing if name != KEYS[-1]]):
+            raise Refusal(f"{home.keys} lacks {', '.join(lost)}. Restore it from a backup.")
+        keys |= {name: random_key() for name in missing}
         write_values(home.keys, keys)
     return Layout(home, keys, Home(_short_path(home.path)))
 

@@ -30,6 +30,13 @@ def database_urls(layout: Layout) -> dict[str, str]:
     return {"DATABASE_URL": url, "MIGRATION_DATABASE_URL": url}
 
 
+def require_empty() -> None:
+    name = "MIGRATION_DATABASE_URL" if os.environ.get("MIGRATION_DATABASE_URL") else "DATABASE_URL"
+    with _connect(name, os.environ[name]) as connection:
+        if connection.execute("SELECT FROM pg_tables WHERE schemaname = current_schema()").fetchall():
+            raise Refusal(f"The database in {name} has tables, and nothing is overwritten. Give an empty one.")
+
+
 def _connect(name: str, url: str) -> psycopg.Connection:
     if urlsplit(url).scheme not in ("postgres", "postgresql"):
         raise Refusal(f"{name} must start with postgres://.")

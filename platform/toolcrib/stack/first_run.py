@@ -16,15 +16,16 @@ from workspaces.models import User
 from workspaces.services.tokens import MAX_LIFETIME, issue_token
 from workspaces.services.workspaces import create_workspace
 
+OWNS_THE_LOG = (
+    "The role in DATABASE_URL owns the audit log's tables, so it could lift their protection. "
+    "Give the owner's address as MIGRATION_DATABASE_URL, and a role that owns nothing as DATABASE_URL."
+)
+
 
 def set_up() -> None:
     call_command("migrate", verbosity=0, skip_checks=True)
-    if _application_owns_the_log():
-        print(
-            "The role in DATABASE_URL owns the audit log's tables, so it could lift their protection. "
-            "Give the owner's address as MIGRATION_DATABASE_URL, and a role that owns nothing as DATABASE_URL.",
-            file=sys.stderr,
-        )
+    if application_owns_the_log():
+        print(OWNS_THE_LOG, file=sys.stderr)
     path = Home(settings.HOME_DIR).credentials
     with transaction.atomic():
         if User.objects.exists() and not path.exists():
@@ -35,7 +36,7 @@ def set_up() -> None:
         write_private(path, json.dumps({**saved, "url": settings.PUBLIC_URL}, indent=2) + "\n")
 
 
-def _application_owns_the_log() -> bool:
+def application_owns_the_log() -> bool:
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_has_role(relowner, 'MEMBER') FROM pg_class WHERE oid = 'audit_event'::regclass")
         return bool(cursor.fetchone()[0])

@@ -3,19 +3,20 @@
 import fcntl
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO
+from urllib.parse import urlsplit
 
 from foundation.errors import Refusal
-from runtime.sandbox import settings as sandbox_settings
+from toolcrib import preflight, servers
 from toolcrib.home import Home
 from toolcrib.stack import programs, valkey
 from toolcrib.stack.background import is_ready
-from toolcrib.stack.configuration import Layout, lay_out, read_values
+from toolcrib.stack.configuration import APPLICATION, Layout, lay_out, read_values
 from toolcrib.stack.lifetime import end_with_parent
 from toolcrib.stack.postgres import Postgres
 from toolcrib.stack.supervisor import Service, Supervisor
@@ -26,14 +27,19 @@ STOP_GRACE = 35
 _TOOLCRIB = [sys.executable, "-P", "-m", "toolcrib"]
 
 
+class AlreadyRunning(Refusal):
+    pass
+
+
 def run(home: Home, port: int, workers: int) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, signal.default_int_handler)
     supervisor = Supervisor()
-    with _sole_use_of(home):
+    with sole_use_of(home):
         try:
-            _check_port(port)
-            _check_sandbox_settings()
+            servers.check_port("127.0.0.1", port)
+            preflight.check_sandbox()
+            preflight.check_not_restoring(home)
             environment = _start_servers(supervisor, lay_out(home), port)
             if subprocess.run(
                 [*_TOOLCRIB, "setup"], env=environment, preexec_fn=end_with_parent, check=False
@@ -51,7 +57,36 @@ def run(home: Home, port: int, workers: int) -> None:
             supervisor.stop(STOP_GRACE)
 
 
-def _sole_use_of(home: Home) -> IO[str]:
+@contextmanager
+def servers_only(home: Home) -> Iterator[None]:
+    """The database and the broker, for a command that has the sole use of the home."""
+    supervisor = Supervisor()
+    try:
+        port = urlsplit(read_values(home.services).get("TOOLCRIB_PUBLIC_URL", "")).port or 8400
+        environment = _start_servers(supervisor, lay_out(home), port)
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        yield
+    finally:
+        servers.disconnect()
+        supervisor.stop(STOP_GRACE)
+
+
+@contextmanager
+def servers_at_hand(home: Home) -> Iterator[None]:
+    """Django, set up. If the home has a database of its own and is stopped, that runs for the while."""
+    with ExitStack() as running:
+        is_private = not os.environ.get("DATABASE_URL") and (home.postgres / "data").exists()
+        if is_private and read_values(home.services).get("DATABASE_URL") == lay_out(home).database_url(APPLICATION):
+            with suppress(AlreadyRunning):
+                running.enter_context(sole_use_of(home))
+                running.enter_context(servers_only(home))
+        servers.set_up_django(checked=True)
+        with servers.needing_the_database():
+            yield
+
+
+def sole_use_of(home: Home) -> IO[str]:
     try:
         home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (home.path / "up.lock").open("a+")
@@ -65,28 +100,10 @@ def _sole_use_of(home: Home) -> IO[str]:
             return lock
         time.sleep(0.1)
     lock.seek(0)
-    raise Refusal(
-        f"Toolcrib is already running in {home.path} (process {lock.read()}). Stop it, or use another --home."
-    )
-
-
-def _check_port(port: int) -> None:
-    for _ in range(10):
-        try:
-            socket.create_server(("127.0.0.1", port)).close()
-            return
-        except PermissionError:
-            raise Refusal(f"You may not listen on port {port}. Choose another with --port.") from None
-        except OSError:
-            time.sleep(0.1)
-    raise Refusal(f"Port {port} is already in use. Stop what listens there, or choose another with --port.")
-
-
-def _check_sandbox_settings() -> None:
-    try:
-        sandbox_settings.validate()
-    except sandbox_settings.BadSetting as error:
-        raise Refusal(str(error)) from None
+    with lock:
+        raise AlreadyRunning(
+            f"Toolcrib is already running in {home.path} (process {lock.read()}). Stop it, or use another --home."
+        )
 
 
 def _start_servers(supervisor: Supervisor, layout: Layout, port: int) -> dict[str, str]:

@@ -1,17 +1,10 @@
 """Commands that run the platform."""
 
-import os
-
 import click
 
-from toolcrib.cli.options import home_option
+from toolcrib.cli.options import home_option, use_home
 
 _port_option = click.option("--port", type=click.IntRange(1, 65535), default=8400)
-
-
-def _use_home(home: str | None) -> None:
-    if home:
-        os.environ["TOOLCRIB_HOME"] = home
 
 
 @click.command()
@@ -32,11 +25,12 @@ def setup(home: str | None) -> None:
     """Migrate the database and, the first time, create an owner."""
     from toolcrib import servers
 
-    _use_home(home)
-    servers.set_up_django()
+    use_home(home)
+    servers.set_up_django(checked=True)
     from toolcrib.stack import first_run
 
-    first_run.set_up()
+    with servers.needing_the_database():
+        first_run.set_up()
 
 
 @click.command()
@@ -47,7 +41,7 @@ def web(home: str | None, host: str, port: int) -> None:
     """Serve the API, MCP and the pages."""
     from toolcrib import servers
 
-    _use_home(home)
+    use_home(home)
     servers.web(host, port)
 
 
@@ -57,7 +51,7 @@ def worker(home: str | None) -> None:
     """Run calls."""
     from toolcrib import servers
 
-    _use_home(home)
+    use_home(home)
     servers.worker()
 
 
@@ -67,7 +61,7 @@ def beat(home: str | None) -> None:
     """Run schedules and upkeep."""
     from toolcrib import servers
 
-    _use_home(home)
+    use_home(home)
     servers.beat()
 
 

@@ -1,0 +1,89 @@
+"""Commands for the operator of a deployment."""
+
+import json
+import shlex
+from pathlib import Path
+
+import click
+
+from toolcrib.cli.options import home_option, json_option, use_home
+
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+@click.command()
+def keys() -> None:
+    """Print new keys for a deployment on several machines."""
+    from toolcrib.stack.configuration import KEYS, as_lines, random_key
+
+    click.echo(as_lines({name: random_key() for name in KEYS}), nl=False)
+
+
+@click.command()
+@home_option
+@json_option
+def doctor(home: str | None, as_json: bool) -> None:
+    """Examine the deployment. The exit status is 1 if there is a problem."""
+    from toolcrib import servers
+
+    use_home(home)
+    servers.set_up_django()
+    from toolcrib.operation import doctor
+
+    findings = list(doctor.examine())
+    if as_json:
+        click.echo(json.dumps([vars(finding) for finding in findings], indent=2))
+    else:
+        for finding in findings:
+            click.echo(f"{click.style(f'{finding.verdict:8}', fg=_COLOURS[finding.verdict])}{finding.text}")
+    raise SystemExit(any(finding.verdict == "problem" for finding in findings))
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@home_option
+def backup(file: Path, home: str | None) -> None:
+    """Write the database and the keys to the new FILE. Calls can go on meanwhile."""
+    from toolcrib.operation import backups
+
+    backups.back_up(use_home(home), file)
+    click.echo(f"Wrote {file} ({file.stat().st_size / 2**20:.1f} MB). It holds the keys: keep it as safe as they are.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@home_option
+def restore(file: Path, home: str | None) -> None:
+    """Restore the backup FILE into a new home folder and, with DATABASE_URL, into that empty database."""
+    from toolcrib.operation import backups
+
+    found = use_home(home)
+    ended = backups.restore(found, file)
+    option = shlex.join(["--home", str(found.path)])
+    click.echo(
+        f"Restored. {ended} waiting calls were ended, since they may have run after the backup.\n"
+        f"1. If the old home's checkpoints folder survives, copy it into {found.path}.\n"
+        f"2. Start: toolcrib up {option}\n"
+        f"3. Let the logs go on: toolcrib audit {option} resume --reason WHY\n"
+        "4. Revoke again whatever was revoked after the backup."
+    )
+
+
+@click.command()
+@home_option
+@click.option("--password", is_flag=True, help="Also set a new password, which ends their browser sessions.")
+@click.option("--remove-second-factor", is_flag=True, help="Also remove their second factor.")
+@click.option("--email", help="Whose, if not the person in credentials.json.")
+def credentials(home: str | None, password: bool, remove_second_factor: bool, email: str | None) -> None:
+    """Put a new token in credentials.json, and revoke the one that was there."""
+    from toolcrib.stack import up
+
+    found = use_home(home)
+    with up.servers_at_hand(found):
+        from toolcrib.operation import owner
+
+        saved = owner.renew(found, email, password=password, second_factor=remove_second_factor)
+    click.echo(f"{found.credentials} has a new token{' and password' if password else ''} for {saved['email']}.")
+
+
+COMMANDS = [keys, doctor, backup, restore, credentials]

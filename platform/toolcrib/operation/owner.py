@@ -1,0 +1,58 @@
+"""New credentials for someone who holds the home folder, and so the database."""
+
+import json
+import secrets
+
+from allauth.mfa.models import Authenticator
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from audit import recording
+from audit.catalogue import .py as events
+from foundation.errors import Invalid, NotFound
+from toolcrib.home import Home, write_private
+from workspaces import credentials, revisions, selectors
+from workspaces.actors import Actor
+from workspaces.models import Token, User
+from workspaces.services.tokens import MAX_LIFETIME, mint, withdraw
+
+OPERATOR = Actor("operator")
+
+
+def _record_change(person: User, change: str) -> None:
+    data = {"subject": person.ref, "change": change}
+    for log_id in (recording.DEPLOYMENT_LOG, *selectors.memberships(person).values_list("workspace__log", flat=True)):
+        recording.record(log_id, events.ACCOUNT_CHANGED, actor=OPERATOR.ref, data=data)
+
+
+@transaction.atomic
+def renew(home: Home, email: str | None, *, password: bool, second_factor: bool) -> dict[str, str]:
+    """A new token in place of the saved one. The file is written before the commit, so that nothing new is lost."""
+    saved: dict[str, str] = json.loads(home.credentials.read_bytes()) if home.credentials.exists() else {}
+    email = (email or saved.get("email", "")).strip().lower()
+    if not email:
+        raise Invalid(f"{home.credentials} is missing. Name the person with --email.")
+    person = User.objects.filter(email=email, is_active=True).first()
+    places = list(selectors.memberships(person).order_by("pk")) if person else []
+    if person is None or not places:
+        raise NotFound(f"No member of any workspace has the email {email!a}.")
+    saved = saved if saved.get("email") == email else {}
+    subject = next((each for each in places if each.workspace.slug == saved.get("workspace")), places[0])
+    revisions.lock(subject.workspace_id)
+    for old in Token.objects.filter(digest=credentials.digest_of(saved.get("token", "")), revoked_at=None):
+        withdraw(old, actor=OPERATOR)
+    expiry = timezone.now() + MAX_LIFETIME
+    _, saved["token"] = mint(subject, expiry, actor=OPERATOR, name=home.credentials.name, every_workspace=True)
+    if password:
+        saved["password"] = secrets.token_urlsafe(18)
+        person.set_password(saved["password"])
+        person.save(update_fields=["password"])
+        _record_change(person, "password_changed")
+    if second_factor:
+        Authenticator.objects.filter(user=person).delete()
+        _record_change(person, "second_factor_removed")
+    saved |= {"url": settings.PUBLIC_URL, "workspace": subject.workspace.slug, "email": email}
+    home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_private(home.credentials, json.dumps(saved, indent=2) + "\n")
+    return saved
