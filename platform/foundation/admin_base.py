@@ -12,6 +12,10 @@ class ReadOnlyAdmin(ModelAdmin):
 
     show_full_result_count = False
     ordering = ["-pk"]
+    list_per_page = 50
+    compressed_fields = True
+    empty_text = ""
+    """The next step, shown when the list is empty."""
 
     def visible_to(self, person: Any) -> QuerySet[Any]:
         raise NotImplementedError

@@ -23,7 +23,8 @@ UNFOLD: dict[str, Any] = {
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/toolcrib/icon.svg"}],
     "SHOW_HISTORY": False,  # The audit log is the history. Django's own would always be empty.
     "SHOW_VIEW_ON_SITE": False,
+    "DASHBOARD_CALLBACK": "toolcrib.pages.dashboard.context",
     "COLORS": {"primary": _TEAL},
-    "STYLES": [f"/static/toolcrib/{name}.css" for name in ("frame", "components")],
+    "STYLES": [f"/static/toolcrib/{name}.css" for name in ("frame", "components", "charts")],
     "SCRIPTS": ["/static/toolcrib/pages.js"],
 }

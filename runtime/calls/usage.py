@@ -1,6 +1,7 @@
 """Attributed compute: the usage of calls, summed by whom and what it belongs to."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,8 +12,8 @@ from django.utils import timezone
 from foundation.errors import Invalid
 from foundation.ids import ids_from
 from registry.models import Bundle, Tool
-from runtime.calls import selectors
-from runtime.calls.models import Call
+from runtime.calls import budgets, selectors
+from runtime.calls.models import Budget, Call, Period
 from runtime.calls.reports import usage_json
 from runtime.sandbox.types import Usage
 from workspaces.actors import Actor
@@ -37,6 +38,40 @@ def days_ago(days: float) -> datetime:
     return timezone.now() - timedelta(days=days)
 
 
+def sees_all(actor: Actor, workspace: Workspace) -> bool:
+    """Owners and reviewers see every call's usage, and others their own."""
+    return any(can(actor.person, each, workspace) for each in (Permission.MANAGE_WORKSPACE, Permission.REVIEW_LOG))
+
+
+@dataclass(frozen=True)
+class Meter:
+    """How much of one of a budget's limits its current period has used."""
+
+    budget: Budget
+    unit: str
+    used: float
+    limit: float
+
+    @property
+    def share(self) -> float:
+        return min(1, self.used / self.limit) if self.limit else 1
+
+    @property
+    def nearly_spent(self) -> bool:
+        return self.share >= 0.8
+
+    def __str__(self) -> str:
+        used, limit = (f"{amount:,.2f}".rstrip("0").rstrip(".") for amount in (self.used, self.limit))
+        when = "today" if self.budget.period == Period.DAY else f"this {self.budget.period}"
+        return f"{used} of {limit} {self.unit} {when}"
+
+
+def meters_of(budget: Budget) -> list[Meter]:
+    spent = budgets.this_period(budget, budget.spending)
+    limits = [("calls", spent.calls, budget.max_calls), ("CPU seconds", spent.cpu_us / 1e6, budget.max_cpu_seconds)]
+    return [Meter(budget, unit, used, limit) for unit, used, limit in limits if limit is not None]
+
+
 def summarize(
     actor: Actor,
     workspace: Workspace,
@@ -45,9 +80,9 @@ def summarize(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> dict[str, Any]:
-    """Owners and reviewers see every call's usage, and others their own. A call counts when it was admitted."""
-    sees_all = any(can(actor.person, each, workspace) for each in (Permission.MANAGE_WORKSPACE, Permission.REVIEW_LOG))
-    calls = (Call.objects.all() if sees_all else selectors.own_calls(actor)).filter(workspace=workspace)
+    """A call counts when it was admitted."""
+    calls = Call.objects.all() if sees_all(actor, workspace) else selectors.own_calls(actor)
+    calls = calls.filter(workspace=workspace)
     calls = calls.filter(
         Q(created_at__gte=since, pk__gte=ids_from(since)) if since else Q(), Q(created_at__lt=until) if until else Q()
     )

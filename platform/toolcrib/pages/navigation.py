@@ -11,6 +11,7 @@ from workspaces.models import Permission, User, Workspace, WorkspaceGroupPermiss
 from workspaces.permissions import workspaces_of
 
 _REMEMBERED = "workspace"
+_HOME = "/admin/"
 _INBOX = "/w/{slug}/approvals/"
 
 
@@ -31,7 +32,7 @@ _REVIEWER = (Permission.REVIEW_LOG,)
 
 MENU: dict[str, list[Entry]] = {
     "": [
-        Entry("Dashboard", "space_dashboard", "/admin/"),
+        Entry("Dashboard", "space_dashboard", _HOME),
         Entry("Approvals", "inbox", _INBOX),
         Entry("Explorer", "explore", "/w/{slug}/explorer/", _AGENTS),
         Entry("Usage", "bar_chart", "/w/{slug}/usage/"),
@@ -39,7 +40,7 @@ MENU: dict[str, list[Entry]] = {
     ],
     "Activity": [
         Entry("Calls", "swap_horiz", "/admin/calls/call/"),
-        Entry("Jobs", "hourglass_top", "/admin/jobs/job/"),
+        Entry("Jobs", "hourglass_top", "/admin/toolcrib/jobcall/"),
     ],
     "Tools": [
         Entry("Packages", "package_2", "/admin/registry/package/"),
@@ -50,6 +51,7 @@ MENU: dict[str, list[Entry]] = {
         Entry("Agents", "smart_toy", "/admin/workspaces/agent/"),
         Entry("Definitions", "description", "/admin/grants/definition/", _AGENTS),
         Entry("Grants", "rule", "/admin/grants/grant/"),
+        Entry("Agents by tools", "grid_on", "/admin/grants/grant/matrix/"),
         Entry("Tokens", "password", "/admin/workspaces/token/"),
     ],
     "People": [
@@ -68,6 +70,8 @@ MENU: dict[str, list[Entry]] = {
         Entry("Export schedules", "cloud_upload", "/admin/audit/schedule/", _OWNER),
     ],
 }
+_FOLDED = ("People", "Settings")
+"""Unless they are in use, so that the menu fits a laptop's screen."""
 
 
 def current(request: HttpRequest, mine: list[Workspace], slug: str | None = None) -> Workspace | None:
@@ -86,21 +90,30 @@ def _held(person: User, workspace: Workspace) -> set[str]:
     return set(own.values_list(names, flat=True).union(shared.values_list(names, flat=True)))
 
 
+@dataclass(frozen=True)
+class Link:
+    entry: Entry
+    href: str
+    count: int | None = None
+
+
 def sidebar(request: HttpRequest, person: User, slug: str | None) -> dict[str, Any]:
     mine = list(workspaces_of(person).order_by("name", "slug"))
     workspace = current(request, mine, slug)
     if workspace is None:
-        return {"groups": [("", [{"entry": MENU[""][0], "href": "/admin/"}])]}
+        return {"groups": [("", [Link(MENU[""][0], _HOME)], False)]}
     held = _held(person, workspace)
-    waiting = approvals.requests(person).filter(workspace=workspace, status=RequestStatus.PENDING).count()
+    counts = {_INBOX: approvals.requests(person).filter(workspace=workspace, status=RequestStatus.PENDING).count()}
     groups = {
         title: [
-            {"entry": entry, "href": entry.path.format(slug=workspace.slug), "count": entry.path == _INBOX and waiting}
+            Link(entry, entry.path.format(slug=workspace.slug), counts.get(entry.path))
             for entry in entries
             if not entry.needs or held.intersection(entry.needs)
         ]
         for title, entries in MENU.items()
     }
-    above = [str(link["href"]) for links in groups.values() for link in links]
-    above = [href for href in above if request.path.startswith(href) and (href != "/admin/" or href == request.path)]
-    return {"groups": groups.items(), "active": max(above, key=len, default=""), "current": workspace, "mine": mine}
+    above = (link.href for links in groups.values() for link in links if request.path.startswith(link.href))
+    active = max((href for href in above if href != _HOME or href == request.path), key=len, default="")
+    folded = {title for title in _FOLDED if all(link.href != active for link in groups[title])}
+    shown = [(title, links, title in folded) for title, links in groups.items() if links]
+    return {"groups": shown, "active": active, "current": workspace, "mine": mine}

@@ -5,9 +5,15 @@ from typing import Any
 from django import template
 from django.template.loader_tags import BLOCK_CONTEXT_KEY
 
-from toolcrib.pages import navigation
+from foundation import display, jsontext
+from toolcrib.pages import navigation, readable
 
 register = template.Library()
+
+for _shown in (readable.revealed, readable.laid_out, readable.code, readable.difference, readable.gist):
+    register.filter(_shown)
+for _short in (display.badge, display.moment, display.duration):
+    register.filter(_short)
 
 
 @register.simple_tag(takes_context=True)
@@ -20,3 +26,14 @@ def sidebar(context: template.RequestContext) -> dict[str, Any]:
 def page_title(context: template.RequestContext) -> str:
     """The `title` block once more, for the heading: a template may name a block only once."""
     return context.render_context[BLOCK_CONTEXT_KEY].get_block("title").nodelist.render(context)
+
+
+@register.filter
+def parsed(text: bytes | str | None) -> Any:
+    """Stored JSON, or None if there is none."""
+    return jsontext.loads(text.encode() if isinstance(text, str) else text) if text else None
+
+
+@register.filter
+def grouped(number: int) -> str:
+    return f"{number:,}"

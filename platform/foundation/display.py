@@ -1,0 +1,30 @@
+"""Statuses, times and durations, as every page writes them."""
+
+from datetime import datetime
+
+from django.utils.html import format_html
+
+_TONES = {
+    "good": ("succeeded", "approved", "answered"),
+    "warn": ("pending", "pending_approval", "pending_user_input", "outcome_unknown"),
+    "bad": ("failed", "rejected"),
+    "info": ("queued", "running"),
+}
+_WORDS = {"pending": "Waiting", "pending_approval": "Waiting for approval", "pending_user_input": "Waiting for input"}
+
+
+def badge(status: str) -> str:
+    """The status of a call or a request."""
+    tone = next((tone for tone, statuses in _TONES.items() if status in statuses), "")
+    words = _WORDS.get(status) or status.replace("_", " ").capitalize()
+    return format_html('<span class="tc-badge {}">{}</span>', tone, words)
+
+
+def moment(time: datetime | None) -> str:
+    if not time:
+        return ""
+    return format_html('<time datetime="{}">{}</time>', time.isoformat(), f"{time.day} {time:%b %Y, %H:%M} UTC")
+
+
+def duration(microseconds: float) -> str:
+    return f"{microseconds / 1e3:,.1f} ms" if microseconds < 1e6 else f"{microseconds / 1e6:,.1f} s"
