@@ -28,7 +28,7 @@ export const echo = defineTool({
   parameters: z.object({ text: z.string() }),
   execute: async (given) => (await fetch("URL/echo", { method: "POST", body: JSON.stringify(given) })).json(),
 });"""
-_BURNER = "let sum = 0; for (let n = 0; n < 2e7; n++) sum += n; return input.request.params;"
+_BURNER = "let sum = 0; for (let n = 0; n < 5e6; n++) sum += n; return input.request.params;"
 
 
 @dataclass
@@ -66,19 +66,19 @@ class Gateway:
     def over_mcp(self, tool: str, **options: Any) -> load.Target:
         return load.mcp_call(self.owner.url, self.agent_with([tool]).token, tool, **options)
 
-    def over_rest(self, tool: str, owner: Client | None = None) -> load.Target:
-        agent = self.agent_with([tool], owner)
+    def over_rest(self, tool: str) -> load.Target:
+        agent = self.agent_with([tool])
         return load.rest_call(agent.url, agent.token, agent.workspace, tool)
 
     def python_tool(self) -> load.Target:
         return self.over_mcp(*self.publish("python", ["echo"], _PYTHON, "python"))
 
-    def burner(self) -> load.Target:
-        """A tool that only computes, in another workspace."""
+    def burner(self) -> tuple[Client, str]:
+        """An agent in another workspace, and its tool that only computes."""
         self.owner.post("/api/v1/workspaces/", {"slug": "flood", "name": "Flood"})
         owner = Client(self.owner.url, self.owner.token, "flood")
         [tool] = self.publish("burner", ["burn"], _BURNER, owner=owner)
-        return self.over_rest(tool, owner)
+        return self.agent_with([tool], owner), tool
 
     def command(self, *words: object) -> str:
         command = [sys.executable, "-P", "-m", "toolcrib", *map(str, words)]

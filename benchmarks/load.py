@@ -53,9 +53,9 @@ def mcp_list(url: str, token: str, count: int) -> Target:
     return mcp(url, token, "tools/list", lambda _: {}, lambda result, _: len(result["tools"]) >= count)
 
 
-def rest_call(url: str, token: str, workspace: str, tool: str) -> Target:
+def rest_call(url: str, token: str, workspace: str, tool: str, wait: int | None = None) -> Target:
     return Target(
-        f"{url}/api/v1/workspaces/{workspace}/calls/",
+        f"{url}/api/v1/workspaces/{workspace}/calls/" + (f"?wait={wait}" if wait else ""),
         token,
         lambda arguments: {"tool": tool, "arguments": arguments},
         lambda reply, arguments: reply["status"] == "succeeded" and reply["result"] == arguments,
@@ -79,7 +79,7 @@ def family(pids: Sequence[int]) -> list[psutil.Process]:
     return [each for pid in pids for each in (psutil.Process(pid), *psutil.Process(pid).children(recursive=True))]
 
 
-def _cpu_seconds(pids: Sequence[int]) -> float:
+def cpu_seconds(pids: Sequence[int]) -> float:
     total = 0.0
     for process in family(pids):
         with suppress(psutil.Error):
@@ -111,9 +111,9 @@ def measure(
 ) -> Figures:
     """The rate counts the time until the last reply."""
     asyncio.run(_drive(target, clients, warm_up, size))
-    cpu, start = _cpu_seconds(pids), time.perf_counter()
+    cpu, start = cpu_seconds(pids), time.perf_counter()
     latencies = sorted(asyncio.run(_drive(target, clients, seconds, size)))
-    elapsed, cpu = time.perf_counter() - start, _cpu_seconds(pids) - cpu
+    elapsed, cpu = time.perf_counter() - start, cpu_seconds(pids) - cpu
     count = len(latencies)
     return Figures(
         count / elapsed,

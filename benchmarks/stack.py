@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from toolcrib import servers
@@ -24,10 +24,14 @@ def fresh_home() -> Iterator[Home]:
         yield Home(Path(folder))
 
 
+def started(home: Home, port: int) -> AbstractContextManager[subprocess.Popen[bytes]]:
+    """The defaults of `toolcrib up`, except that tools may reach loopback."""
+    return background.running(home, port, LOOPBACK)
+
+
 @contextmanager
 def running(home: Home, port: int) -> Iterator[subprocess.Popen[bytes]]:
-    """The defaults of `toolcrib up`, except that tools may reach loopback."""
-    with background.running(home, port, LOOPBACK) as process:
+    with started(home, port) as process:
         os.environ["TOOLCRIB_HOME"] = str(home.path)
         servers.set_up_django()
         from toolcrib import celery  # noqa: F401  Messages go through this app.

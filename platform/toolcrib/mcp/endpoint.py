@@ -40,7 +40,7 @@ def _exchange(context: ServerRequestContext[Any]) -> _Exchange:
     return exchange
 
 
-async def _list_tools(context: ServerRequestContext[Any], params: Any) -> types.ListToolsResult:
+async def _list_tools(context: ServerRequestContext[Any], params: Any) -> Any:
     exchange = _exchange(context)
     try:
         return await in_thread(listing.tools_for, exchange.token)

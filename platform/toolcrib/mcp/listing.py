@@ -4,13 +4,14 @@ from typing import Any
 
 from mcp import types
 
-from registry.grants.selectors import callable_tools
+from registry.grants.policy import Ruling
 from registry.implementations import Implementation
 from registry.schemas import Schema
+from runtime.calls.offerings import Offerings
 from runtime.calls.states import Status
 from runtime.calls.waiting import MAX_WAIT
 from toolcrib.mcp.results import REFUSED
-from workspaces import callers
+from workspaces.callers import Caller
 
 CALLS_GET = "gateway_calls_get"
 
@@ -60,6 +61,9 @@ def _described(tool: Implementation) -> types.Tool:
     )
 
 
-def tools_for(token: str) -> types.ListToolsResult:
-    granted = [_described(tool) for tool, _ in callable_tools(callers.identify(token))]
-    return types.ListToolsResult(tools=[*granted, _CALLS_GET_TOOL])
+def _listed(caller: Caller, granted: list[tuple[Implementation, Ruling]]) -> dict[str, Any]:
+    result = types.ListToolsResult(tools=[*(_described(tool) for tool, _ in granted), _CALLS_GET_TOOL])
+    return result.model_dump(by_alias=True, mode="json", exclude_none=True)
+
+
+tools_for = Offerings(_listed).to

@@ -1,10 +1,11 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.workspace import ECHO, posting_to, refused
+from tests.support.workspace import ECHO, eventually, posting_to, refused
 
 TEXT = {"inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}, "additionalProperties": False}}
 
@@ -166,3 +167,20 @@ def test_a_call_is_seen_by_its_caller_and_the_owner_alone(space, outsider):
     for other in (space.agent(), space.member("member"), outsider, space.using(outsider.token)):
         with refused(404):
             other.outcome(call, wait=0)
+
+
+def test_the_list_of_tools_follows_every_change_at_once(space):
+    tool, agent = space.publish(), space.agent()
+
+    def listed():
+        return [each["name"] for each in agent.get("tools/")["results"]]
+
+    assert listed() == []
+    grant = space.grant(agent, tool)
+    assert listed() == listed() == [tool]
+    space.delete(f"grants/{grant['id']}/")
+    assert listed() == []
+    space.grant(agent, tool, expires_at=(datetime.now(UTC) + timedelta(seconds=1.5)).isoformat())
+    assert eventually(lambda: not listed())
+    with refused(403):
+        agent.call(tool)

@@ -1,0 +1,189 @@
+"""Toolcrib beside ContextForge: in turn, on the same machine, with the same client."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from multiprocessing import get_context
+
+import psutil
+
+from benchmarks import load, peer
+from benchmarks.gateway import Gateway
+from benchmarks.load import Figures, Target
+
+LISTED = 500
+ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Line:
+    work: str
+    ours: str
+    against: str
+    ratio: float
+    bound: float
+    at_most: bool = False
+
+    def cells(self) -> list[str]:
+        met = self.ratio <= self.bound if self.at_most else self.ratio >= self.bound
+        target = f"{'≤' if self.at_most else '≥'} {self.bound:g}"
+        return [self.work, self.ours, self.against, f"{self.ratio:.2f}", target, "met" if met else "MISSED"]
+
+
+def typical(target: Target, pids: Sequence[int], clients: int, seconds: float = 4) -> Figures:
+    """The round with the median rate."""
+    rounds = [
+        load.measure(target, pids, clients=clients, seconds=seconds, warm_up=0.2 if n else 2) for n in range(ROUNDS)
+    ]
+    return sorted(rounds, key=lambda figures: figures.rate)[ROUNDS // 2]
+
+
+def megabytes(processes: list[psutil.Process]) -> float:
+    return sum(process.memory_full_info().pss for process in processes) / 1e6
+
+
+def web_and_workers(gateway: Gateway) -> list[psutil.Process]:
+    return load.family([*_named(gateway, "web"), *_named(gateway, "worker")])
+
+
+def _named(gateway: Gateway, word: str) -> list[int]:
+    return [
+        child.pid
+        for child in psutil.Process(gateway.pid).children()
+        if word in [child.name(), *" ".join(child.cmdline()).split()]
+    ]
+
+
+def plain(gateway: Gateway, tool: str) -> Iterator[list[str]]:
+    for interface, target in (("MCP", gateway.over_mcp(tool)), ("REST", gateway.over_rest(tool))):
+        for clients in (1, 16):
+            yield [interface, str(clients), str(load.measure(target, [gateway.pid], clients=clients, seconds=3))]
+    budget = gateway.owner.post("budgets/", {"max_calls": 10**9})
+    yield ["REST, under a budget", "16", str(load.measure(target, [gateway.pid], clients=16, seconds=3))]
+    gateway.owner.delete(f"budgets/{budget['id']}/")
+
+
+def where_time_goes(gateway: Gateway, target: Target) -> Iterator[list[str]]:
+    groups = {word: _named(gateway, word) for word in ("web", "worker", "postgres", "valkey-server", "beat")}
+    before = {word: load.cpu_seconds(pids) for word, pids in groups.items()}
+    calls = load.measure(target, [], clients=16, seconds=5, warm_up=0).calls
+    for word, pids in groups.items():
+        yield [word, f"{1000 * (load.cpu_seconds(pids) - before[word]) / calls:.2f}"]
+
+
+@dataclass
+class Common:
+    """What both gateways are measured on."""
+
+    many: Figures
+    one: Figures
+    memory: float
+    listing: Figures = field(init=False)
+    start_seconds: float = 0
+
+
+def of_peer(echo_url: str) -> Common:
+    with peer.running() as running:
+        target = running.add_tool("echo", f"{echo_url}/echo")
+        many = typical(target, running.pids, 16)
+        figures = Common(many, typical(target, running.pids, 1, 2), megabytes(load.family([running.gateway_pid])))
+        for number in range(1, LISTED):
+            running.add_tool(f"echo{number}", f"{echo_url}/echo")
+        figures.listing = typical(load.mcp_list(running.admin.url, running.admin.token, LISTED), running.pids, 1, 1)
+        figures.start_seconds = running.start_seconds
+        return figures
+
+
+def of_ours(gateway: Gateway, target: Target) -> Common:
+    pids = [gateway.pid]
+    figures = Common(typical(target, pids, 16), typical(target, pids, 1, 2), megabytes(web_and_workers(gateway)))
+    lister = gateway.agent_with(gateway.publish("many", [f"echo{number}" for number in range(LISTED)]))
+    figures.listing = typical(load.mcp_list(lister.url, lister.token, LISTED), pids, 1, 1)
+    return figures
+
+
+def side_by_side(ours: Common, theirs: Common) -> Iterator[Line]:
+    for work, unit, mine, other, bound, at_most in [
+        ("MCP call, 16 clients", "calls/s", ours.many.rate, theirs.many.rate, 2, False),
+        ("Its p99", "ms", ours.many.p99, theirs.many.p99, 0.25, True),
+        ("MCP call, 1 client, p50", "ms", ours.one.p50, theirs.one.p50, 1, True),
+        (f"Listing {LISTED} tools", "lists/s", ours.listing.rate, theirs.listing.rate, 5, False),
+        ("Memory of web and workers (PSS)", "MB", ours.memory, theirs.memory, 0.5, True),
+        ("Second start, until ready", "s", ours.start_seconds, theirs.start_seconds, 1, True),
+    ]:
+        yield Line(work, f"{mine:,.1f} {unit}", f"ContextForge: {other:,.1f}", mine / other, bound, at_most)
+
+
+def _beside(work: str, target: Target, base: Target, gateway: Gateway, bound: float) -> Line:
+    """Rounds of the two alternate, so that a drift in the machine's speed favours neither."""
+    pairs = [
+        [
+            load.measure(each, [gateway.pid], clients=16, seconds=2.5, warm_up=0.2 if n else 1).rate
+            for each in (target, base)
+        ]
+        for n in range(ROUNDS)
+    ]
+    rate, base_rate = map(statistics.median, zip(*pairs, strict=True))
+    return Line(work, f"{rate:,.0f} calls/s", f"JS over MCP: {base_rate:,.0f}", rate / base_rate, bound)
+
+
+def other_tools(gateway: Gateway, base: Target, tool: str) -> Iterator[Line]:
+    yield _beside("The same over REST", gateway.over_rest(tool), base, gateway, 0.8)
+    yield _beside("An imported OpenAPI action", gateway.openapi_tool(), base, gateway, 0.8)
+    yield _beside("A Python tool", gateway.python_tool(), base, gateway, 0.5)
+    if zod := gateway.zod_tool():
+        yield _beside("A TypeScript tool with zod", zod, base, gateway, 0.5)
+
+
+def waiting(gateway: Gateway, slow_tool: str) -> Line:
+    rate = load.measure(gateway.over_mcp(slow_tool), [gateway.pid], clients=100, seconds=10, warm_up=3).rate
+    return Line("100 clients, 500 ms upstream", f"{rate:.0f} calls/s", "The ideal: 200", rate / 200, 0.85)
+
+
+def _flood(url: str, token: str, workspace: str, tool: str, seconds: float) -> int:
+    return load.measure(
+        load.rest_call(url, token, workspace, tool, wait=300), [], clients=100, seconds=seconds, warm_up=0
+    ).calls
+
+
+def flooded(gateway: Gateway, quick: Target) -> Line:
+    idle = load.measure(quick, [], clients=1, seconds=6)
+    burner, tool = gateway.burner()
+    with ProcessPoolExecutor(1, get_context("spawn")) as other_client:
+        flood = other_client.submit(_flood, burner.url, burner.token, burner.workspace, tool, 9)
+        busy = load.measure(quick, [], clients=1, seconds=6, warm_up=3)
+        flood.result()
+    work = "Quick calls' p99, while 100 clients of another workspace burn CPU"
+    return Line(work, f"{busy.p99:.1f} ms", f"Idle: {idle.p99:.1f}", busy.p99 / idle.p99, 5, at_most=True)
+
+
+def endurance(gateway: Gateway, target: Target, calls: int) -> Line:
+    before, made = megabytes(web_and_workers(gateway)), 0
+    while made < calls:
+        made += load.measure(target, [], clients=16, seconds=5, warm_up=0).calls
+    after = megabytes(web_and_workers(gateway))
+    return Line(
+        f"Memory after {made:,} more calls",
+        f"{after:.0f} MB",
+        f"Before: {before:.0f}",
+        after / before,
+        1.05,
+        at_most=True,
+    )
+
+
+def help_screen() -> Line:
+    def quickest(*words: str) -> float:
+        times = []
+        for _ in range(15):
+            start = time.perf_counter()
+            subprocess.run([sys.executable, *words], check=True, stdout=subprocess.DEVNULL)
+            times.append(1000 * (time.perf_counter() - start))
+        return statistics.median(times)
+
+    ours, bare = quickest("-P", "-m", "toolcrib", "--help"), quickest("-c", "")
+    return Line("`toolcrib --help`", f"{ours:.0f} ms", f"Bare Python: {bare:.0f}", ours / bare, 10, at_most=True)
