@@ -60,8 +60,7 @@ def pinned(tool: Tool, descriptor: Descriptor | None) -> Implementation:
         )
     bundle = descriptor.bundle
     manifest = bundles.manifest_of(bundle.id)
-    action = manifest.action(descriptor.action)
-    assert action is not None
+    action = described_action(descriptor)
     return Implementation(
         tool.id,
         tool.name,
@@ -71,10 +70,21 @@ def pinned(tool: Tool, descriptor: Descriptor | None) -> Implementation:
         descriptor_id=descriptor.id,
         bundle_id=bundle.id,
         version=bundle.version,
-        digest=bundle.digest,
+        digest=descriptor.digest,
         private_to=descriptor.created_by_id if descriptor.scope == Scope.PRIVATE else None,
         confined=not manifest.hosts and not manifest.secrets,
         blocked=_blocked(tool, bundle, action),
+    )
+
+
+def described_action(descriptor: Descriptor) -> Action:
+    """The bundle's action, with what a named tool's descriptor says in its place."""
+    action = bundles.manifest_of(descriptor.bundle_id).action(descriptor.action)
+    assert action is not None
+    if not descriptor.name:
+        return action
+    return action.model_copy(
+        update={"description": descriptor.description, "builtins": tuple(descriptor.builtins or ())}
     )
 
 

@@ -5,6 +5,7 @@ from django.db.models import Q
 from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 
 from foundation.encryption import EncryptedField
+from registry.names import PACKAGE_PREFIX
 from workspaces.models import Owned, Permission, User, declared
 
 
@@ -18,6 +19,12 @@ class Package(Owned):
 
     name = models.CharField(max_length=64)
     kind = models.CharField(max_length=32, help_text="The authoring format, fixed at creation.")
+    scope = models.CharField(
+        max_length=16,
+        choices=Scope,
+        default=Scope.WORKSPACE,
+        help_text="A private package is seen only by those who hold a permission on it, and by reviewers.",
+    )
     draft = models.ForeignKey("Bundle", models.PROTECT, null=True, related_name="+")
     created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
     disabled_at = models.DateTimeField(null=True, blank=True)
@@ -56,6 +63,7 @@ class Bundle(Owned):
     revoked_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
+        verbose_name = "version"
         constraints = [
             models.UniqueConstraint(fields=["package", "digest"], name="one_bundle_per_digest"),
             models.UniqueConstraint(
@@ -83,15 +91,21 @@ class Descriptor(Owned):
     """One immutable publication of a tool. Schemas are JSON text, which keeps their order and their numbers."""
 
     bundle = models.ForeignKey(Bundle, models.PROTECT, related_name="descriptors")
+    digest = models.CharField(max_length=71, help_text="Copied from the bundle. Workers check the code against it.")
+    name = models.CharField(
+        max_length=64, blank=True, help_text="The named tool. Empty for the descriptors that instances share."
+    )
     action = models.CharField(max_length=128)
     description = models.TextField(blank=True)
     input_schema = models.TextField()
     output_schema = models.TextField(blank=True)
     scope = models.CharField(max_length=16, choices=Scope, default=Scope.WORKSPACE)
+    isolated = models.BooleanField(default=False, help_text="Its bundle declares neither secrets nor network.")
+    builtins = models.JSONField(null=True, blank=True, help_text="What it may call, in place of the action's list.")
     created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
 
     def __str__(self) -> str:
-        return f"{self.action} of {self.bundle}"
+        return f"{self.name or self.action} of {self.bundle}"
 
 
 class Instance(Owned):
@@ -100,6 +114,7 @@ class Instance(Owned):
     package = models.ForeignKey(Package, models.PROTECT, related_name="instances")
     name = models.CharField(max_length=64)
     bundle = models.ForeignKey(Bundle, models.PROTECT, null=True, blank=True, related_name="instances")
+    addon = models.CharField("add-on", max_length=128, blank=True, help_text="Empty for the whole package.")
     environment = models.JSONField(default=dict, blank=True)
     deleted_at = models.DateTimeField(null=True, blank=True)
 
@@ -119,7 +134,9 @@ class Secret(Owned):
     name = models.CharField(max_length=128)
     ciphertext = EncryptedField(editable=False)
     hosts = models.JSONField(default=list, help_text="Only code that reaches no other host gets the value.")
+    url_host = models.CharField("URL's host", max_length=300, blank=True, help_text="If the value is a URL.")
     set_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    set_as = models.CharField(max_length=64, help_text="The subject that gave the value: that person, or their agent.")
     set_at = models.DateTimeField()
 
     class Meta:
@@ -130,7 +147,10 @@ class Secret(Owned):
 
 
 class Tool(Owned):
-    """What agents call and grants name. A built-in tool has no instance and no descriptor."""
+    """What agents call and grants name. A built-in tool has no instance and no descriptor.
+
+    A named tool follows its own descriptors rather than its instance's version.
+    """
 
     name = models.CharField(max_length=200)
     mcp_name = models.CharField("MCP name", max_length=64)
@@ -157,6 +177,10 @@ class Tool(Owned):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def named(self) -> bool:
+        return self.instance_id is not None and not self.name.startswith(PACKAGE_PREFIX)
 
 
 class ToolUserPermission(UserObjectPermissionBase):

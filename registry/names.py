@@ -3,12 +3,13 @@
 import hashlib
 import re
 
+PACKAGE_PREFIX = "pkg:"
 _MCP_LENGTH = 64
 _SPELLING = re.compile(r"[A-Za-z0-9_.:-]{1,300}")
 
 
 def tool_name(instance: str, action: str) -> str:
-    return f"pkg:{instance}:{action}"
+    return f"{PACKAGE_PREFIX}{instance}:{action}"
 
 
 def canonical_id(workspace: str, name: str) -> str:

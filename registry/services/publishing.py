@@ -1,74 +1,121 @@
 """Publishing versions, and pointing tools at them."""
 
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
 from django.db import transaction
 from django.utils import timezone
 
 from audit.catalogue import registry as events
 from foundation import jsontext
 from foundation.errors import Conflict
-from registry import names
+from registry import names, selectors
 from registry.bundles import manifest_of
+from registry.differences import Offer
+from registry.manifest import Action
 from registry.models import Bundle, Descriptor, Instance, Package, Tool
+from registry.services import drafts, rules
 from workspaces.actors import Actor, record
-from workspaces.models import Permission, Workspace
-from workspaces.permissions import authorize
+from workspaces.models import Permission, User, Workspace
+
+
+@dataclass(frozen=True)
+class Publication:
+    version: str
+    digest: str
+    tools: list[str]
+    in_use: str | None
+    """The version that those tools run, which only an upgrade changes."""
+
+
+def version_for(bundle: Bundle) -> str:
+    """The version that the bundle has or would get, or the reason why it can't be published."""
+    rules.check_not_revoked(bundle)
+    if bundle.published_at:
+        return bundle.version
+    taken = set(selectors.published(bundle.package).values_list("version", flat=True))
+    version = manifest_of(bundle.id).version or next(str(n) for n in count(len(taken) + 1) if str(n) not in taken)
+    if version in taken:
+        raise Conflict(f"Version {version} is already published with other content. Give the manifest a new version.")
+    return version
 
 
 @transaction.atomic
-def publish(package: Package, *, actor: Actor) -> Bundle:
-    """Publish the draft. Instances with no version yet get this one; existing tools stay as they are."""
-    person = authorize(actor, Permission.PUBLISH_PACKAGE, package)
-    bundle = package.draft
-    assert bundle is not None
-    if bundle.revoked_at:
-        raise Conflict(f"This content is version {bundle.version}, which was revoked.", code="revoked")
-    if bundle.published_at:
-        return bundle
-    manifest = manifest_of(bundle.id)
-    published = package.bundles.exclude(version="")
-    version = manifest.version or str(published.count() + 1)
-    if published.filter(version=version).exists():
-        raise Conflict(f"Version {version} is already published with other content. Give the manifest a new version.")
+def publish(
+    package: Package,
+    *,
+    actor: Actor,
+    digest: str | None = None,
+    tools: bool = True,
+    frozen: Bundle | None = None,
+    approvers: Collection[User] = (),
+) -> Publication:
+    """Publish the draft, or the earlier draft that a call has `frozen` and `approvers` have approved.
+
+    With `tools`, instances that have no version yet get this one. Existing tools always stay as they are.
+    """
+    person = rules.authorize_package(actor, Permission.PUBLISH_PACKAGE, package)
+    drafts.check_digest(package, digest)
+    bundle = package.bundles.defer("manifest").get(pk=(frozen or selectors.draft_of(package)).pk)
+    version = version_for(bundle)
+    waiting = list(package.instances.filter(bundle=None, deleted_at=None)) if tools else []
+    if waiting or not bundle.published_at:
+        rules.check_second_person(bundle, [person, *approvers])
+        if not bundle.published_at:
+            _seal(bundle, version, person)
+        for instance in waiting:
+            point_tools(instance, bundle)
+        data = {
+            "package": package.id,
+            "name": package.name,
+            "version": version,
+            "digest": bundle.digest,
+            "author": bundle.created_by.ref,
+            "approvers": [approver.ref for approver in approvers] or None,
+            "tools": public_tools(package.name, bundle) if tools else [],
+        }
+        record(package.workspace, events.PACKAGE_PUBLISHED, actor=actor, data=data)
+    in_use = selectors.default_instance(package).bundle
+    offered = public_tools(package.name, bundle) if tools else []
+    return Publication(version, bundle.digest, offered, in_use.version if in_use else None)
+
+
+def _seal(bundle: Bundle, version: str, person: User) -> None:
     bundle.version, bundle.published_at, bundle.published_by = version, timezone.now(), person
     bundle.save(update_fields=["version", "published_at", "published_by"])
-    Descriptor.objects.bulk_create(
-        Descriptor(
-            workspace_id=package.workspace_id,
-            bundle=bundle,
-            action=action.id,
-            description=action.description,
-            input_schema=jsontext.dumps(action.input_schema).decode(),
-            output_schema="" if action.output_schema is None else jsontext.dumps(action.output_schema).decode(),
-            created_by=person,
-        )
-        for action in manifest.actions
+    Descriptor.objects.bulk_create(descriptor_of(bundle, action, person) for action in manifest_of(bundle.id).actions)
+
+
+def descriptor_of(bundle: Bundle, action: Action, person: User, **fields: Any) -> Descriptor:
+    """Unsaved, with its copies of the digest and the schemas."""
+    return Descriptor(
+        workspace_id=bundle.workspace_id,
+        bundle=bundle,
+        digest=bundle.digest,
+        action=action.id,
+        input_schema=jsontext.dumps(action.input_schema).decode(),
+        output_schema="" if action.output_schema is None else jsontext.dumps(action.output_schema).decode(),
+        created_by=person,
+        **{"description": action.description, **fields},
     )
-    for instance in package.instances.filter(bundle=None, deleted_at=None):
-        point_tools(instance, bundle)
-    data = {
-        "package": package.id,
-        "name": package.name,
-        "version": version,
-        "digest": bundle.digest,
-        "author": bundle.created_by.ref,
-        "tools": public_tools(bundle),
-    }
-    record(package.workspace, events.PACKAGE_PUBLISHED, actor=actor, data=data)
-    return bundle
 
 
-def public_tools(bundle: Bundle) -> list[str]:
-    manifest = manifest_of(bundle.id)
-    return [names.tool_name(manifest.name, action.id) for action in manifest.actions if not action.private]
+def public_tools(instance: str, bundle: Bundle | None, addon: str = "") -> list[str]:
+    actions = Offer.of_bundle(bundle, addon).actions.values()
+    return [names.tool_name(instance, action.id) for action in actions if not action.private]
 
 
 def point_tools(instance: Instance, bundle: Bundle) -> None:
-    """The step that a first publication and an upgrade share. It checks no permission."""
-    descriptors = {descriptor.action: descriptor for descriptor in bundle.descriptors.all()}
-    existing = list(instance.tools.filter(deleted_at=None))
+    """The step that a first publication, a new instance and an upgrade share. It checks no permission."""
+    offered = Offer.of_bundle(bundle, instance.addon).actions
+    shared = bundle.descriptors.filter(name="").only("action", "bundle").order_by("pk")
+    descriptors = {descriptor.action: descriptor for descriptor in shared if descriptor.action in offered}
+    existing = list(instance.tools.filter(deleted_at=None, name__startswith=names.PACKAGE_PREFIX))
     for tool in existing:
         tool.descriptor = descriptors.pop(tool.action, None)
-    Tool.objects.bulk_update(existing, ["descriptor"])
+    Tool.objects.bulk_update(existing, ["descriptor"], batch_size=200)
     in_workspace = Tool.objects.filter(workspace_id=instance.workspace_id, deleted_at=None)
     taken = set(in_workspace.values_list("mcp_name", flat=True))
     added = []

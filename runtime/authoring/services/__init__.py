@@ -1,0 +1,1 @@
+"""Changes to the registry that reach into calls and grants."""
