@@ -96,7 +96,7 @@ def test_push_refuses_a_link(tmp_path, space):
 def test_push_updates_the_draft_and_agrees_with_rest(tmp_path, space):
     by_rest = space.post("packages/", package_body())["digest"]
     draft = toolcrib_json("push", package(tmp_path), "--json", space=space)
-    assert draft["digest"] == by_rest
+    assert (draft["digest"], draft["version"], draft["tools"]) == (by_rest, "1.0.0", ["pkg:demo:run"])
     toolcrib("push", tmp_path, "--publish", space=space)
     write(package(tmp_path, version="2.0.0"), {"data.bin": bytes(range(256)) * 20_000})
     said = toolcrib("push", tmp_path, "--publish", space=space).stdout

@@ -196,6 +196,7 @@ def _harmless(text: str) -> str:
 def push(path: Path, publish: bool, home: str | None, as_json: bool) -> None:
     """Validate a package folder or archive, and upload it as the package's draft."""
     from registry.formats import uploads
+    from registry.names import tool_name
     from runtime.authoring import building, local
     from toolcrib.client import Client
 
@@ -207,15 +208,25 @@ def push(path: Path, publish: bool, home: str | None, as_json: bool) -> None:
         route = f"packages/{prepared.name}/"
         is_known = bool(re.fullmatch(_PACKAGE_ID, str(prepared.name))) and client.request("GET", route).status == 200
         draft = client.put(route, upload) if is_known else client.post("packages/", upload)
-        pushed = client.post(f"packages/{draft['id']}/publish/") if publish else draft
-    summary = {"package": draft["id"], **{key: pushed.get(key) for key in ("version", "digest", "tools")}}
+        name = draft["id"]
+        if publish:
+            pushed = client.post(f"packages/{name}/publish/", {"digest": draft["digest"]})
+        else:
+            pushed = client.get(f"packages/{name}/draft/")
+            pushed["tools"] = [tool_name(name, action["id"]) for action in pushed["actions"] if not action["private"]]
+    summary = {
+        "package": name,
+        "version": pushed["version"] or None,
+        "digest": draft["digest"],
+        "tools": pushed["tools"],
+    }
     if as_json:
         return _print(summary | {"published": publish})
     if not publish:
-        return _show(f"Saved the draft of {draft['id']}. Add --publish to publish it.", summary, "digest", "tools")
-    _show(f"Published {draft['id']} {pushed['version']}.", summary, "digest", "tools")
-    if is_known:
-        click.echo(f"Tools in use keep their version until you run: toolcrib upgrade {draft['id']} {pushed['version']}")
+        return _show(f"Saved the draft of {name}. Add --publish to publish it.", summary, "digest", "tools")
+    _show(f"Published {name} {pushed['version']}.", summary, "digest", "tools")
+    if pushed["in_use"] not in (None, pushed["version"]):
+        click.echo(f"Tools in use keep their version until you run: toolcrib upgrade {name} {pushed['version']}")
     return None
 
 
