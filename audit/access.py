@@ -1,6 +1,6 @@
 """Who may read which log. The app that knows people answers, through the setting AUDIT_ACCESS."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 from uuid import UUID
@@ -35,6 +35,9 @@ class Access(Protocol):
 
     def slugs(self, logs: Iterable[UUID]) -> dict[UUID, str]:
         """The slug of each log's workspace."""
+
+    def names(self, log_id: UUID, ids: Collection[UUID] | None = None) -> dict[str, str]:
+        """What to call these people and agents, by their names in the log. With no `ids`, all but sessions."""
 
 
 def access() -> Access:

@@ -7,14 +7,20 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.html import format_html
+from unfold.paginator import InfinitePaginator
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
 from audit import conf, privacy
 from audit.access import Reader, access
 from audit.exports import schedules
-from audit.models import Event, Export, Head, Leaf, Log, Payload, Schedule
+from audit.models import Event, Export, Head, Leaf, Log, Payload, Schedule, Tally
 from foundation.admin_base import ReadOnlyAdmin
 from foundation.errors import Refusal
+
+
+def _reviewed(person: Any) -> list[Any]:
+    """As values, so that PostgreSQL plans for these logs' own sizes."""
+    return list(access().logs(person).values_list("pk", flat=True))
 
 
 class OfLog(ReadOnlyAdmin):
@@ -23,7 +29,7 @@ class OfLog(ReadOnlyAdmin):
     log_field = "log_id"
 
     def visible_to(self, person: Any) -> QuerySet[Any]:
-        return self.model._default_manager.filter(**{f"{self.log_field}__in": access().logs(person).values("pk")})
+        return self.model._default_manager.filter(**{f"{self.log_field}__in": _reviewed(person)})
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         listed = super().get_changelist_instance(request)
@@ -140,22 +146,30 @@ class HeadAdmin(OfLog):
 
 @admin.register(Event)
 class EventAdmin(OfLog):
+    paginator = InfinitePaginator
     list_display = ["time", "workspace", "type", "actor", "call"]
 
 
 @admin.register(Leaf)
 class LeafAdmin(OfLog):
+    paginator = InfinitePaginator
     list_display = ["index", "workspace", "event_id"]
     exclude = ["nodes"]
+
+
+@admin.register(Tally)
+class TallyAdmin(OfLog):
+    list_display = ["day", "workspace", "kind", "tool", "key", "count"]
 
 
 @admin.register(Payload)
 class PayloadAdmin(ReadOnlyAdmin):
     """Content is shown only where reading it is recorded."""
 
+    paginator = InfinitePaginator
     list_display = ["event_id", "event"]
     list_select_related = ["event"]
     fields = ["event", "person", "details"]
 
     def visible_to(self, person: Any) -> QuerySet[Payload]:
-        return Payload.objects.filter(event__log__in=access().logs(person)).defer("content")
+        return Payload.objects.filter(event__log__in=_reviewed(person)).defer("content")

@@ -2,6 +2,7 @@
 
 from audit import conf, integrity, privacy, sealing
 from audit.exports import requests, schedules
+from audit.review import tallies
 from foundation.chores import chore
 
 
@@ -41,3 +42,8 @@ def export() -> None:
 @chore(every=6 * 3600)
 def expire_payloads() -> None:
     privacy.expire_all()
+
+
+@chore(every=10)
+def tally() -> None:
+    tallies.catch_up_all()

@@ -36,12 +36,13 @@ _SEALED = """
         for part in ("details", "content")
     }
 )
+# Written with no join, since the planner can't know how full the queue is.
 _STRAY = """
-    SELECT id FROM audit_event AS e
-    WHERE log_id = %s AND NOT EXISTS (SELECT FROM audit_unsealed WHERE event_id = e.id) AND NOT EXISTS (
-        SELECT FROM audit_leaf WHERE event_id = e.id AND log_id = e.log_id
-            AND index < (SELECT size FROM audit_head WHERE log_id = %s))
-    ORDER BY time LIMIT 1"""
+    SELECT id FROM audit_event AS e WHERE log_id = %(log)s AND (
+        SELECT log_id = e.log_id AND index < (SELECT size FROM audit_head WHERE log_id = %(log)s)
+        FROM audit_leaf WHERE event_id = e.id) IS NOT TRUE
+    EXCEPT SELECT event_id FROM audit_unsealed WHERE log_id = %(log)s
+    ORDER BY id LIMIT 1"""
 
 _checked_here: dict[UUID, float] = {}
 
@@ -136,7 +137,7 @@ def _compare_all(head: Head, progress: Callable[[int], object]) -> None:
         progress(end - start)
     if tree.root() != anchors.tree_of(head).root():
         raise Broken("Events were rewritten, with their leaves: they no longer lead to the signed root.")
-    for (event_id,) in sql.rows(_STRAY, [head.log_id, head.log_id]):
+    for (event_id,) in sql.rows(_STRAY, {"log": head.log_id}):
         raise Broken(f"The event {event_id} is neither sealed nor waiting to be: it was inserted or held back.")
 
 

@@ -107,9 +107,36 @@ class Head(models.Model):
     checked_at = models.DateTimeField(null=True, help_text="When every event was last compared with the checkpoint.")
     alarm = models.TextField(blank=True)
     halted = models.BooleanField(default=False, help_text="To sign again would fork the log.")
+    tallied = models.BigIntegerField(db_default=0, default=0, help_text="How many events the tallies cover.")
 
     def __str__(self) -> str:
         return f"Head of {self.log_id}"
+
+
+class Tally(models.Model):
+    """A day's count of something in a log's sealed events, so that reports need not read every call."""
+
+    class Kind(models.TextChoices):
+        GRANT = "grant"
+        SECRET = "secret"
+        HOST = "host"
+        REFUSED_HOST = "refused_host"
+        SELF_APPROVAL = "self_approval"
+
+    log = models.ForeignKey(Log, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="tallies")
+    kind = models.CharField(max_length=16, choices=Kind)
+    day = models.DateField()
+    tool = models.TextField()
+    key = models.TextField(help_text="A grant's id, a secret's name, a host, or a decision's event.")
+    count = models.BigIntegerField()
+    last_at = models.DateTimeField()
+
+    class Meta:
+        verbose_name_plural = "tallies"
+        constraints = [models.UniqueConstraint(fields=["log", "kind", "day", "tool", "key"], name="audit_tally_by_day")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.key} on {self.day}"
 
 
 class Format(models.TextChoices):

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from audit import sql
 from audit.access import Reader
-from audit.models import ROUTINE, Event, Head, Schedule
+from audit.models import ROUTINE, Event, Head, Leaf, Payload, Schedule
 
 # An event's id is drawn a moment before its time.
 _SLACK = timedelta(minutes=1)
@@ -20,7 +21,11 @@ def events(reader: Reader) -> QuerySet[Event]:
 
 def described(found: QuerySet[Event]) -> QuerySet[Event]:
     """With `details`, and `index` once sealed."""
-    return found.annotate(details=F("payload__details"), index=F("leaf__index"))
+    # As subqueries, these are read for the rows that are shown. A join may be planned over the whole log.
+    return found.annotate(
+        details=Subquery(Payload.objects.filter(event=OuterRef("pk")).values("details")),
+        index=Subquery(Leaf.objects.filter(event=OuterRef("pk")).values("index")),
+    )
 
 
 def of_type(found: QuerySet[Event], *names: str) -> QuerySet[Event]:
@@ -35,6 +40,15 @@ def during(found: QuerySet[Event], since: datetime | None, until: datetime | Non
     if until:
         found = found.filter(time__lt=until, id__lt=sql.first_id_at(until, _SLACK))
     return found
+
+
+def requests_of(log_id: UUID, calls: set[Any]) -> dict[str, Event]:
+    """Each call's `call.requested`."""
+    query = """
+        SELECT e.* FROM unnest(%s::uuid[]) AS wanted(call),
+            LATERAL (SELECT * FROM audit_event WHERE call = wanted.call OFFSET 0) AS e
+        WHERE log_id = %s AND type = 'call.requested'"""
+    return {str(event.call): event for event in Event.objects.raw(query, [list(calls - {None}), log_id])}
 
 
 def head(log_id: UUID) -> Head:

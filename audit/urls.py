@@ -1,9 +1,12 @@
 """This app's routes."""
 
+from django.urls import include, path
+
 from audit.api import events, exports, log
 from foundation.routing import routes
 
 urlpatterns = [
+    path("w/<slug:slug>/review/", include("audit.pages.urls")),
     routes(
         {
             "audit": log.TheLog,

@@ -7,19 +7,25 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import count, islice
 from pathlib import Path
+from statistics import median
 from typing import Any
 from uuid import UUID
 from zipfile import ZipFile
 
 import orjson
 import psutil
+import urllib3
+from django.conf import settings
+from django.test import Client
 
 from audit import integrity, recording, sealing, signing, sql
 from audit.catalogue import EventType, approvals, calls, grants, people, registry
-from audit.models import Head
+from audit.models import Event, Head
+from audit.review import tallies
+from audit.review.reports import REPORTS
 from foundation.batching import Row
 from foundation.ids import new_id
 from toolcrib.home import Home
@@ -119,7 +125,9 @@ def fill(log_id: UUID, events: int, *, days: int = 90) -> float:
             sql.rows(_INSERT, [log_id, orjson.dumps(batch).decode()])
         began = time.perf_counter()
         sealing.seal()
-        return time.perf_counter() - began
+        seconds = time.perf_counter() - began
+    tallies.catch_up(log_id)
+    return seconds
 
 
 def _timed(*arguments: object) -> tuple[float, float]:
@@ -152,6 +160,38 @@ def _measure(home: Home, events: int, folder: Path) -> Iterator[tuple[str, str]]
     with ZipFile(export) as archive:
         bare, _ = _timed("-c", _BARE_LOOP, archive.extract("events.jsonl", folder))
     yield f"Verify {size}", f"{seconds:.1f} s, {peak:.0f} MB; {bare / seconds:.2f} of a bare loop's speed"
+    times = page_times(owner, workspace.slug, log_id)
+    slowest = max(times, key=times.__getitem__)
+    yield f"Slowest of {len(times)} review pages at {size}", f"{times[slowest] * 1000:.0f} ms (review/{slowest[:30]})"
+
+
+def page_times(owner: User, slug: str, log_id: UUID) -> dict[str, float]:
+    """The median seconds that the running stack takes over each review page."""
+    browser = Client()
+    browser.force_login(owner)
+    cookie = {"Cookie": f"{settings.SESSION_COOKIE_NAME}={browser.session.session_key}"}
+    request = Event.objects.filter(log=log_id, type="call.requested").latest("id")
+    searches = [
+        "",
+        "type=call.denied",
+        f"actor={request.actor}",
+        "text=nowhere",
+        f"until={date.today() - timedelta(45)}",
+    ]
+    paths = [*(f"?{query}" for query in searches), f"calls/{request.call}/", "access/", "exports/", "integrity/"]
+    times = {}
+    for path in [*paths, *(f"reports/{name}/" for name in REPORTS)]:
+        samples = []
+        for _ in range(9):
+            began = time.perf_counter()
+            reply = urllib3.request(
+                "GET", f"{settings.PUBLIC_URL}/w/{slug}/review/{path}", headers=cookie, redirect=False, timeout=60
+            )
+            samples.append(time.perf_counter() - began)
+            if reply.status != 200:
+                raise RuntimeError(f"review/{path} answered {reply.status}")
+        times[path] = median(samples)
+    return times
 
 
 def run(home: Home, large: int = LARGE) -> list[tuple[str, str]]:

@@ -42,3 +42,13 @@ EXPORT_FAILED = EventType(
 )
 SCHEDULE_CREATED = EventType("schedule.created", "An export schedule was created.", _SCHEDULE)
 SCHEDULE_CHANGED = EventType("schedule.changed", "An export schedule was changed.", _SCHEDULE)
+REPORT_DOWNLOADED = EventType(
+    "report.downloaded", "A report was downloaded as CSV.", ("report", "since", "until", "rows", "size")
+)
+REVIEW_MARKED = EventType("review.marked", "A reviewer marked grants in an access review.", ("keep", "revoke"))
+REVIEW_SIGNED = EventType(
+    "review.signed",
+    "A reviewer signed off an access review of every grant in force. An owner is to revoke those in `revoke`.",
+    ("keep", "revoke"),
+    ("note",),
+)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from audit import sql
 from audit.models import Export, Payloads
 
-_ROWS = 5_000
-_BYTES = 2 * 2**20
+_ROWS = 2_000
+_BYTES = 2**20
 
 _EVENT = "JOIN LATERAL (SELECT line FROM audit_event WHERE id = l.event_id OFFSET 0) AS e ON true"
 _PAYLOAD = "JOIN LATERAL (SELECT * FROM audit_payload WHERE event_id = l.event_id OFFSET 0) AS p ON true"

@@ -1,5 +1,6 @@
 """Exports on demand."""
 
+import time
 from datetime import datetime
 
 from django.db import transaction
@@ -51,6 +52,13 @@ def fix_ranges() -> None:
         start, end = _range(export, head)
         pending = Export.objects.filter(pk=export.pk, status=Export.Status.PENDING)
         pending.update(status=Export.Status.READY, start=start, end=end, checkpoint=head.checkpoint)
+
+
+def await_range(export: Export, seconds: float = 3) -> None:
+    """Give the sealer its moment, so that a page can offer the file at once."""
+    deadline = time.monotonic() + seconds
+    while Export.objects.filter(pk=export.pk, end=None).exists() and time.monotonic() < deadline:
+        time.sleep(0.1)
 
 
 def _range(export: Export, head: Head) -> tuple[int, int]:

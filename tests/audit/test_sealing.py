@@ -185,6 +185,13 @@ def test_a_restored_log_goes_on_under_a_new_origin_and_keys_rotate(space, outsid
     (tmp_path / "before").write_text(outsider.get("audit/status/")["checkpoint"])
     assert verify(tmp_path / "rotated.zip", key=new)[0] == 0
     assert verify(tmp_path / "rotated.zip", "--checkpoint", tmp_path / "before", key=old)[0] == 0
+    assert str(new).encode() in members(tmp_path / "rotated.zip")["events.jsonl"]
+
+    # A lost key is replaced in one step, on the word of the kept checkpoint.
+    audit("export", tmp_path / "replaced.zip", "--workspace", space.workspace, TOOLCRIB_SIGNING_KEYS=keys[0])
+    replaced = notes.Key(signing.name_of(space.row.log_id), new.public)
+    assert verify(tmp_path / "replaced.zip", key=replaced)[0] == 0
+    assert "Wrong key" in verify(tmp_path / "replaced.zip", key=key_of(space))[1]
 
 
 def test_only_reviewers_read_the_log_and_only_owners_configure_it(space, outsider):

@@ -157,6 +157,7 @@ def export(out: Path, workspace: str | None, deployment: bool, form: str, payloa
 
     if out.exists():
         raise click.ClickException(f"{out} exists, and nothing is overwritten.")
+    integrity.anchor(operator.log.id)
     made = requests.request_export(operator, format=form, payloads=payloads)
     sealing.seal()
     integrity.anchor_sealed()
