@@ -2,6 +2,7 @@
 
 import logging
 
+from foundation import tracing
 from runtime.calls import claiming, executors, finishing, followups, leases, sandboxed
 from runtime.calls.finishing import Ending
 from runtime.calls.states import Status
@@ -17,12 +18,12 @@ def execute(call_id: str) -> Usage | None:
         if work is None:
             return None
         try:
-            ending = _run(work, hold)
+            ending = tracing.running(call_id, lambda: _run(work, hold))
             if ending:
                 finishing.finish(work, ending)
                 return ending.outcome.usage
         except Exception:
-            logger.exception("Call %s met a fault", call_id)
+            logger.exception("Call %s met a fault", call_id, extra={"fields": {"call_id": call_id}})
             message = "The platform met a fault while it ran this call, which may have had its effect."
             finishing.finish(work, Ending.failure(Status.OUTCOME_UNKNOWN, "platform_fault", message))
         return None

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 import redis.asyncio
 from django.conf import settings
 
+from foundation import tracing
 from foundation.database import in_thread
 from foundation.errors import DatabaseDown
 from foundation.ids import parse_id
@@ -70,8 +71,10 @@ def _watching(call_id: str) -> Iterator[_Waiter]:
 async def call(submission: admission.Submission, seconds: float = DEFAULT_WAIT) -> Report:
     """Admit a call, and wait until it ends or needs a person."""
     with _watching(submission.id) as waiter:
+        await tracing.submitting(submission.id)
         admitted = await admission.admit(submission)
         report = admitted.report
+        tracing.admitted(report.id)
         if admitted.preview_id and seconds:  # So that the approval is complete by the time that anyone hears of it.
             await _until_ended(admitted.preview_id, min(seconds, _PREVIEW_WAIT))
         if admitted.durable or report.status in WAITING_ON_PEOPLE or not report.open or not seconds:

@@ -4,6 +4,7 @@ import re
 import select
 from collections import deque
 from collections.abc import Generator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from time import monotonic
 from typing import NamedTuple
@@ -13,7 +14,7 @@ import ada_url
 from runtime.sandbox import hosts, settings
 from runtime.sandbox.errors import Refusal
 from runtime.sandbox.meter import Meter
-from runtime.sandbox.net import addresses, http
+from runtime.sandbox.net import addresses, http, observing
 from runtime.sandbox.net.addresses import Wait
 from runtime.sandbox.types import SAFE_METHODS, ErrorCode, Exchange, Invocation
 from runtime.sandbox.vault import Vault
@@ -34,6 +35,7 @@ _OURS = frozenset(
         *("expect", "accept-encoding", "proxy-authorization", "proxy-connection"),
     ]
 )
+_UNWATCHED: nullcontext[dict[str, bytes]] = nullcontext({})
 _CREDENTIALS = ("authorization", "cookie")
 _DEFAULT_HEADERS = {"accept": b"*/*", "user-agent": b"Toolcrib"}
 
@@ -236,8 +238,12 @@ class Egress:
             raise _denied(f"A call can make at most {self._settings.most_requests} requests.")
         self._records.append(record := _Record(method, url.host, url.target.partition("?")[0]))
         try:
-            routes = yield from self._routes(url)
-            return (yield from self._send(routes, _serialize(method, url, headers, body), len(body), record))
+            watch, redact = observing.observer, self._vault.redactor.text
+            with watch(redact(method), redact(url.name), lambda: record.status) if watch else _UNWATCHED as added:
+                if added:
+                    headers = [*headers, *(field for field in added.items() if field[0] not in dict(headers))]
+                routes = yield from self._routes(url)
+                return (yield from self._send(routes, _serialize(method, url, headers, body), len(body), record))
         except Refusal:
             record.refused = not record.begun
             raise
