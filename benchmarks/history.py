@@ -45,7 +45,8 @@ def fill(slug: str, *, workspaces: int, tools: int, grants: int, calls: int) -> 
     _copy(Tool.objects.get(pk=call.tool_id), tools, id="uuidv7()", workspace_id=_SOME_WORKSPACE, **named)
     agents = grants // tools
     _copy(Subject.objects.get(pk=call.subject_id), agents, id="uuidv7()", name="'Past agent'")
-    pairs = "registry_tool AS tool JOIN workspaces_subject AS agent ON agent.name = 'Past agent' AND tool.name LIKE 'pkg:past:%%'"
+    pairs = "registry_tool AS tool JOIN workspaces_subject AS agent"
+    pairs += " ON agent.name = 'Past agent' AND tool.name LIKE 'pkg:past:%%'"
     held = {"subject_id": "agent.id", "tool_id": "tool.id", "workspace_id": "tool.workspace_id"}
     _copy(Grant.objects.filter(subject=call.subject_id).latest("pk"), grants, pairs, id="uuidv7()", **held)
     _copy(

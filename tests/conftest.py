@@ -56,7 +56,7 @@ def stack():
     """`toolcrib up`, running. This process's ORM is connected to its database, as the application's role."""
     from django.db import connection
 
-    with background.running(HOME, PORT, {"TOOLCRIB_EGRESS_ALLOW": "127.0.0.1/32"}):
+    with background.running(HOME, PORT, {"TOOLCRIB_EGRESS_ALLOW": "127.0.0.1/32", "TOOLCRIB_LOG_FORMAT": "text"}):
         yield HOME
         connection.close()
         connection.close_pool()

@@ -47,6 +47,13 @@ CALL_PAUSED = EventType(
     ("paths",),
     content="Console output.",
 )
+CALL_REPORTED_LATE = EventType(
+    "call.reported_late",
+    "A worker that had been given up for lost told how its call ended. The call stays `outcome_unknown`.",
+    ("status", "digest", "usage", "requests", "secrets"),
+    ("paths",),
+    content="The result or the error, and console output.",
+)
 CALL_STOP_REQUESTED = EventType("call.stop_requested", "A running call was told to stop.", ("reason",))
 CALL_RESOLVED = EventType("call.resolved", "A person closed a call whose outcome was unknown.", (), ("note",))
 BUDGET_CHANGED = EventType(

@@ -23,6 +23,7 @@ from runtime.calls.reports import Report, outcome_json
 from runtime.calls.states import Status, leading_to
 from runtime.sandbox.types import ErrorCode, Failure, Outcome, Usage
 from workspaces import revisions
+from workspaces.actors import SYSTEM, record
 
 _FINISH = Statement(f"""
     WITH given AS (
@@ -41,6 +42,8 @@ _FINISH = Statement(f"""
             event_line, details_salt, details, content_salt, content
     ), {recording.insert_events("finished")}
     SELECT event_id::text FROM finished""")
+
+WORKER_LOST = "worker_lost"
 
 _batcher = Batcher(_FINISH)
 
@@ -128,11 +131,12 @@ def checked(outcome: Outcome, tool: Implementation) -> Outcome:
 def finish(work: Work, ending: Ending) -> None:
     """End a call that this worker ran."""
     if work.watched:
-        persistently(lambda: _finish_watched(work, ending))
+        persistently(lambda: _finish_locked(work, ending))
         return
     content = ending.content()
     row = ending.row(work.call_id, content, recording.SYSTEM)
     if not persistently(lambda: _batcher.submit(row).result()):
+        persistently(lambda: _finish_locked(work, ending))
         return
     tool = work.tool
     if tool.bundle_id == work.bundle_id:
@@ -146,9 +150,15 @@ def finish(work: Work, ending: Ending) -> None:
 
 @borrowed()
 @transaction.atomic
-def _finish_watched(work: Work, ending: Ending) -> None:
-    if call := locked(Call.objects.filter(pk=work.call_id)):
-        end(call, ending)
+def _finish_locked(work: Work, ending: Ending) -> None:
+    call = locked(Call.objects.filter(pk=work.call_id))
+    if call and not end(call, ending) and call.error_code == WORKER_LOST:
+        # The call stays unknown, since its caller was told so. What it did is evidence for whoever resolves it.
+        data, details = activity(ending.outcome)
+        data |= {"status": ending.status, "digest": ending.digest or None}
+        fields = {"call": call.id, "person": call.person_id, "data": data, "details": details}
+        record(call.workspace, events.CALL_REPORTED_LATE, actor=SYSTEM, content=ending.content(), **fields)
+        add_usage(call, ending.outcome.usage)
 
 
 def locked(wanted: QuerySet[Call]) -> Call | None:

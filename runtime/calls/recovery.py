@@ -29,7 +29,7 @@ def end_abandoned() -> None:
     for call_id in call_ids:
         with transaction.atomic():
             if call := finishing.locked(lapsed.filter(pk=call_id)):
-                finishing.end(call, finishing.Ending.failure(Status.OUTCOME_UNKNOWN, "worker_lost", message))
+                finishing.end(call, finishing.Ending.failure(Status.OUTCOME_UNKNOWN, finishing.WORKER_LOST, message))
 
 
 def _database_just_started() -> bool:

@@ -52,11 +52,15 @@ def report(call: Any) -> Report:
     )
 
 
-def report_of(call_id: UUID | str, among: QuerySet[Call] | None = None) -> Report:
+def one(call_id: UUID | str, among: QuerySet[Call] | None = None) -> Call:
     call = with_reports((Call.objects.all() if among is None else among).filter(pk=call_id)).first()
     if call is None:
         raise NotFound("There is no such call.")
-    return report(call)
+    return call
+
+
+def report_of(call_id: UUID | str, among: QuerySet[Call] | None = None) -> Report:
+    return report(one(call_id, among))
 
 
 def budgets(person: User | None) -> QuerySet[Budget]:

@@ -17,6 +17,7 @@ from foundation.ids import parse_id
 from runtime.calls import admission, backlog, replies, selectors
 from runtime.calls.models import Call
 from runtime.calls.reports import Report
+from runtime.calls.services.calls import record_reading
 from runtime.calls.states import WAITING_ON_PEOPLE
 from workspaces import credentials
 from workspaces import selectors as workspace_selectors
@@ -92,15 +93,21 @@ async def _until_ended(call_id: str, seconds: float) -> None:
 async def fetch(token: str, workspace: str | None, call_id: str, seconds: float) -> Report:
     """A call that the token's holder may see, after waiting up to `seconds` for it to end."""
     with _watching(call_id.lower()) as waiter:
-        report = await in_thread(_visible_report, token, workspace, call_id)
-        return await waiter.until_settled(report, seconds) if seconds else report
+        report, is_own = await in_thread(_visible_report, token, workspace, call_id)
+        if not (seconds and report.open):
+            return report
+        report = await waiter.until_settled(report, seconds)
+    return report if is_own else (await in_thread(_visible_report, token, workspace, call_id))[0]
 
 
-def _visible_report(secret: str, slug: str | None, call_id: str) -> Report:
+def _visible_report(secret: str, slug: str | None, call_id: str) -> tuple[Report, bool]:
+    """With whether the call is the reader's own. If it is not, the reading is recorded."""
     token = credentials.valid_token(secret)
     actor = Actor.holding(token)
     workspace = workspace_selectors.workspace(actor, slug or token.workspace.slug)
-    return selectors.report_of(parse_id(call_id, "call"), selectors.calls(actor).filter(workspace=workspace))
+    call = selectors.one(parse_id(call_id, "call"), selectors.calls(actor).filter(workspace=workspace))
+    record_reading(call, actor=actor)
+    return selectors.report(call), actor.person is None or actor.person.id == call.person_id
 
 
 async def _listen() -> None:

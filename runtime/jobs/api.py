@@ -15,7 +15,7 @@ from foundation.rest import Body
 from runtime.calls import selectors
 from runtime.calls.api.calls import CallSerializer
 from runtime.calls.models import Call
-from runtime.calls.services.calls import cancel, close_unknown
+from runtime.calls.services.calls import cancel, close_unknown, record_reading
 from runtime.jobs import services
 from workspaces.api.base import WorkspaceViewSet
 
@@ -47,13 +47,18 @@ class Resolution(Body):
     note = serializers.CharField(max_length=2000, required=False, help_text="Without an id, this closes the job.")
 
 
-class Jobs(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet):
+class Jobs(mixins.ListModelMixin, WorkspaceViewSet):
     serializer_class = JobSerializer
     filterset_fields = ["status"]
 
     def visible(self) -> QuerySet[Call]:
-        jobs = selectors.calls(self.actor).filter(durable=True).select_related("job")
+        jobs = selectors.calls(self.actor).filter(durable=True).select_related("job__receipt_event__payload")
         return selectors.with_reports(jobs, outcomes=self.action != "list")
+
+    def retrieve(self, request: Request, **path: Any) -> Response:
+        call = self.get_object()
+        record_reading(call, actor=self.actor)
+        return Response(JobSerializer(call).data)
 
     @extend_schema(request=None)
     @action(["POST"], detail=True)

@@ -113,16 +113,17 @@ def _conclude(claimed: _Poll, step: steps.Step) -> bool:
     call = finishing.locked(Call.objects.filter(pk=work.call_id))
     assert call is not None
     job, state = call.job, step.at(workflow.state)
-    step.record(call, events.JOB_POLLED, state=state, receipt=step.at(workflow.receipt))
+    step.record(call, events.JOB_POLLED, workflow, state=state)
     if job.due_at is None or job.polls != claimed.number:
         return False
     word = state if isinstance(state, str) else step.text_at(workflow.state)
-    job.state, job.receipt = step.text_at(workflow.state) or job.state, step.text_at(workflow.receipt) or job.receipt
+    if 0 < len(word) <= steps.MAX_ID_LENGTH:
+        job.state = step.text_at(workflow.state)
     job.failures = job.failures + 1 if state is None else 0
     pause = timedelta(seconds=pause_before_next(workflow, job.polls, job.failures))
     finalizing = word in workflow.succeeded and workflow.finalize is not None
     job.due_at = None if finalizing else min(timezone.now() + pause, job.deadline)
-    job.save()
+    job.save(update_fields=["state", "failures", "due_at"])
     if finalizing:  # It may have an effect, so it runs once, under a lease like any call.
         Call.objects.filter(pk=call.pk).update(due_at=Now() + leases.LEASE)
         record(call.workspace, events.JOB_FINALIZING, actor=SYSTEM, call=call.id, data={"action": workflow.finalize})
@@ -152,9 +153,9 @@ def _finalized(work: Work, step: steps.Step) -> None:
     workflow = steps.workflow_of(work)
     call = finishing.locked(Call.objects.filter(pk=work.call_id))
     assert call is not None
-    if receipt := step.text_at(workflow.receipt):
-        Job.objects.filter(call=call).update(receipt=receipt)
-    finishing.end(call, Ending.of(replace(step.outcome, result=_result(step, workflow)), work.tool))
+    step.record(call, events.JOB_FINALIZED, workflow)
+    outcome = Outcome(result=_result(step, workflow), failure=step.outcome.failure, logs=step.outcome.logs)
+    finishing.end(call, Ending.of(replace(outcome, effect_unknown=step.outcome.effect_unknown), work.tool))
 
 
 @receiver(finishing.ended)

@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from audit.catalogue import jobs as events
+from audit.models import Payload
 from foundation.errors import Conflict, Invalid
 from runtime.calls import authority
 from runtime.calls.models import Call
@@ -19,6 +20,8 @@ def attach_task(call: Call, task_id: str | int, *, actor: Actor, note: str = "")
     workflow = authority.tool_of(call).action.workflow
     if workflow is None:
         raise Conflict("This call is not a job.")
+    if not Payload.objects.filter(event=call.arguments_event_id).exists():
+        raise Conflict("This job's arguments have been erased, so its grant can't be checked. Close it with a note.")
     if not starting.is_task_id(task_id):
         raise Invalid("task_id: Give the provider's id, as text or a whole number.")
     if (

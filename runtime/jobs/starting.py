@@ -55,14 +55,14 @@ def _confirm(work: Work, step: steps.Step) -> None:
         return
     workflow = steps.workflow_of(work)
     task_id = step.at(workflow.task_id)
-    step.record(call, events.JOB_STARTED, task_id=task_id, receipt=step.at(workflow.receipt))
     # If the call was given up for lost meanwhile, the id is still kept for whoever resolves it.
-    begin_polling(call, workflow, task_id, receipt=step.text_at(workflow.receipt))
+    begin_polling(call, workflow, task_id)
+    step.record(call, events.JOB_STARTED, workflow, task_id=task_id)
     if call.stop_reason:
         finishing.end(call, finishing.Ending.stopped(call.stop_reason))
 
 
-def begin_polling(call: Call, workflow: Workflow, task_id: str | int, **known: str) -> None:
+def begin_polling(call: Call, workflow: Workflow, task_id: str | int) -> None:
     """From here the call holds no lease: polls can be repeated, so a lost worker costs only time."""
     now = timezone.now()
     fresh = {
@@ -72,6 +72,6 @@ def begin_polling(call: Call, workflow: Workflow, task_id: str | int, **known: s
         "deadline": now + timedelta(seconds=workflow.deadline_seconds),
         "due_at": now + timedelta(seconds=workflow.interval_seconds) if call.status == Status.RUNNING else None,
     }
-    Job.objects.update_or_create(call=call, defaults=fresh | known)
+    Job.objects.update_or_create(call=call, defaults=fresh)
     Call.objects.filter(pk=call.pk).update(due_at=None)
     replies.announce_on_commit(call.id)

@@ -14,6 +14,7 @@ from registry.manifest import Action, Workflow
 from runtime.calls import finishing, sandboxed
 from runtime.calls.executors import Work
 from runtime.calls.models import Call
+from runtime.jobs.models import Job
 from runtime.sandbox.types import ErrorCode, Limits, Outcome
 from workspaces.actors import SYSTEM, record
 
@@ -57,16 +58,21 @@ class Step:
         value = self.at(pointer)
         return "" if value is None else jsontext.dumps(value).decode()
 
-    def record(self, call: Call, kind: EventType, **seen: Any) -> None:
-        """For a step that does not end its call."""
+    def record(self, call: Call, kind: EventType, workflow: Workflow, **seen: Any) -> None:
+        """Log the step, charge its usage, and point the job at its receipt, if it has one."""
+        seen["receipt"] = self.at(workflow.receipt)
         failure = self.outcome.failure
         data, details = finishing.activity(self.outcome)
         data |= {"action": self.action, "digest": self.digest, "error": failure and failure.code}
         details |= {
             key: value for key, value in {**seen, "message": failure and failure.message}.items() if value is not None
         }
-        record(call.workspace, kind, actor=SYSTEM, call=call.id, person=call.person_id, data=data, details=details)
+        event = record(
+            call.workspace, kind, actor=SYSTEM, call=call.id, person=call.person_id, data=data, details=details
+        )
         finishing.add_usage(call, self.outcome.usage)
+        if seen["receipt"] is not None:
+            Job.objects.filter(call=call).update(receipt_event=event)
 
 
 def run(work: Work, action_id: str) -> Step:

@@ -22,7 +22,7 @@ from runtime.calls import selectors, waiting
 from runtime.calls.admission import Submission
 from runtime.calls.models import Call
 from runtime.calls.reports import Report
-from runtime.calls.services.calls import cancel, close_unknown
+from runtime.calls.services.calls import cancel, close_unknown, record_reading
 from runtime.calls.states import Status
 from workspaces import credentials
 from workspaces.api.base import WorkspaceViewSet
@@ -141,4 +141,5 @@ class Calls(WorkspaceViewSet):
         """Close a call whose outcome is unknown, with a note of what you found."""
         call = self.get_object()
         close_unknown(call, **Closing.read(request.data), actor=self.actor)
+        record_reading(call, actor=self.actor)
         return _reply(selectors.report_of(call.id))

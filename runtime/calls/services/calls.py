@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from audit.catalogue import calls as events
+from audit.catalogue.log import PAYLOAD_READ
 from foundation.errors import Conflict
 from runtime.approvals.models import RequestStatus
 from runtime.approvals.services import requests
@@ -69,3 +70,11 @@ def close_unknown(call: Call, note: str, *, actor: Actor) -> None:
     call = unresolved(call, actor)
     Call.objects.filter(pk=call.pk).update(resolved_at=timezone.now())
     record(call.workspace, events.CALL_RESOLVED, actor=actor, call=call.id, details={"note": note})
+
+
+@transaction.atomic
+def record_reading(call: Call, *, actor: Actor) -> None:
+    """Before someone is shown the result of a call that is not their own."""
+    if call.outcome_event_id and actor.person and actor.person.id != call.person_id:
+        data = {"events": [call.outcome_event_id], "about": call.id, "through": "call"}
+        record(call.workspace, PAYLOAD_READ, actor=actor, data=data)
