@@ -93,5 +93,5 @@ def permission_tables(holder: type[UserObjectPermissionBase | GroupObjectPermiss
     """Every app's table of permissions for that kind of holder, and the path from its rows to their workspace."""
     for table in apps.get_models():
         if issubclass(table, holder) and not table.objects.is_generic():
-            target = table._meta.get_field("content_object").related_model
+            target = next(column.related_model for column in table._meta.fields if column.name == "content_object")
             yield table, "content_object" if target is Workspace else "content_object__workspace"

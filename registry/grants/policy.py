@@ -44,7 +44,8 @@ def decide(
     if caller.person_only_reviews and not tool.action.read_only:
         return Ruling(Mode.DENY, "read_only_reviewer")
     live = [grant for grant in grants if grant.expires_at is None or grant.expires_at > now]
-    covering, doubtful = [], []
+    covering: list[Grant] = []
+    doubtful: list[Grant] = []
     for grant in live:
         fits = fit(grant, tool, arguments)
         if fits.covers is not False:

@@ -53,5 +53,5 @@ def link(text: str, page: str, **query: Any) -> str:
     return format_html('<a href="{}" class="text-primary-600 dark:text-primary-500">{}</a>', address, text)
 
 
-def lines(texts: Iterable[object], otherwise: str = "None") -> str:
+def lines(texts: Iterable[object], otherwise: str = "Nothing") -> str:
     return format_html_join("", "<div>{}</div>", ((text,) for text in texts)) or otherwise

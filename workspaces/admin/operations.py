@@ -52,8 +52,8 @@ class Operation(forms.Form):
     dangerous: ClassVar[bool] = False
     needs: ClassVar[Permission | None] = None
 
-    def __init__(self, *args: Any, person: User, row: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+    def __init__(self, data: Any, *, initial: dict[str, Any], person: User, row: Any) -> None:
+        super().__init__(data, initial=initial, label_suffix="")
         self.person, self.actor, self.row = person, Actor.of(person), row
         self.prepare()
         for field in self.fields.values():
@@ -62,7 +62,7 @@ class Operation(forms.Form):
                 field.widget = look(attrs=plain.attrs)
                 field.widget.is_required = field.required
                 if hasattr(plain, "choices"):
-                    field.widget.choices = plain.choices  # type: ignore[attr-defined]
+                    field.widget.choices = plain.choices
 
     @classmethod
     def offered(cls, person: User, row: Any) -> bool:

@@ -112,7 +112,7 @@ class MemberAdmin(WorkspaceAdmin):
         return ", ".join(member.roles).capitalize()
 
     def second_factor(self, member: Any) -> str:
-        return "Set up" if member.protected else "None"
+        return "Set up" if member.protected else "Not set up"
 
     def access(self, member: Member) -> str:
         return lines(

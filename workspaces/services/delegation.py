@@ -58,7 +58,9 @@ def _holds(holder: Holder, permission: Permission, target: Target) -> bool:
         if isinstance(holder, User)
         else (get_group_obj_perms_model(target), "group")
     )
-    return table.objects.filter(content_object=target, permission__codename=permission, **{key: holder.pk}).exists()
+    return table._default_manager.filter(
+        content_object=target, permission__codename=permission, **{key: holder.pk}
+    ).exists()
 
 
 @transaction.atomic
