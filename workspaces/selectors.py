@@ -1,5 +1,6 @@
 """Reading workspaces and their subjects, as far as the actor may see."""
 
+from unicodedata import normalize
 from uuid import UUID
 
 from allauth.mfa.models import Authenticator
@@ -58,7 +59,11 @@ def subject(workspace: Workspace, ref: str) -> Subject:
     try:
         found = list(of_kind.filter(**{"person" if kind == SubjectKind.USER else "pk": UUID(text)}))
     except ValueError:
-        found = list(of_kind.filter(name=text.lower() if kind == SubjectKind.USER else text, suspended_at=None)[:2])
+        found = list(
+            of_kind.filter(
+                name=text.lower() if kind == SubjectKind.USER else normalize("NFC", text), suspended_at=None
+            )[:2]
+        )
     if not found:
         raise NotFound("There is no such subject.")
     if len(found) > 1:

@@ -36,11 +36,11 @@ def at(place: str) -> Iterator[None]:
         raise
 
 
-def read_all(workspace: Workspace, entries: Iterable[Mapping[str, Any]]) -> list[Terms]:
+def read_all(workspace: Workspace, entries: Iterable[Mapping[str, Any]], actor: Actor) -> list[Terms]:
     found = []
     for index, entry in enumerate(entries):
         with at(f"grants[{index}] ({entry['tool']})"):
-            found.append(services.read_terms(workspace, **entry))
+            found.append(services.read_terms(workspace, **entry, actor=actor))
     return found
 
 
@@ -72,7 +72,7 @@ def publish_definition(
     person = authorize_for_agent(actor, agent)
     if agent.suspended_at:
         raise Conflict(f"This {agent.kind} is suspended.")
-    wanted = read_all(agent.workspace, grants)
+    wanted = read_all(agent.workspace, grants, actor)
     changes = reconcile(agent, agent.grants.all(), wanted, actor=actor)
     unique = {terms.key: terms for terms in wanted}
     snapshot = [unique[key].as_json() for key in sorted(unique, key=lambda key: (unique[key].tool.name, key))]

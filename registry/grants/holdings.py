@@ -8,6 +8,7 @@ from foundation.errors import Invalid, NotFound
 from registry.grants.models import Holding
 from registry.grants.services import find_tool
 from registry.models import Package, Tool
+from registry.selectors import packages
 from workspaces import selectors
 from workspaces.actors import Actor
 from workspaces.models import Permission, Subject, User, Workspace, WorkspaceGroup
@@ -30,18 +31,18 @@ def find_holder(workspace: Workspace, ref: str) -> delegation.Holder:
     return group
 
 
-def find_object(workspace: Workspace, ref: str) -> delegation.Target:
+def find_object(workspace: Workspace, ref: str, actor: Actor) -> delegation.Target:
     kind, _, text = ref.partition(":")
     match kind:
         case "workspace" if text in ("", workspace.slug):
             return workspace
         case "package":
-            package = Package.objects.filter(workspace=workspace, name=text, deleted_at=None).first()
+            package = packages(actor.person).filter(workspace=workspace, name=text).first()
             if package is None:
                 raise NotFound("There is no such package.")
             return package
         case "tool":
-            return find_tool(workspace, text)
+            return find_tool(workspace, text, actor)
         case "agent" | "workflow":
             return selectors.subject(workspace, ref)
     raise Invalid("object: Write workspace, package:NAME, tool:NAME, agent:ID or workflow:ID.")
@@ -56,7 +57,7 @@ def object_ref(holding: Holding) -> str:
 
 @transaction.atomic
 def give(workspace: Workspace, holder: str, permission: str, object: str, *, actor: Actor) -> Holding:
-    who, target = find_holder(workspace, holder), find_object(workspace, object)
+    who, target = find_holder(workspace, holder), find_object(workspace, object, actor)
     delegation.give_permission(who, Permission(permission), target, actor=actor)
     key = {"person" if isinstance(who, User) else "group": who}
     return Holding.objects.get(permission=permission, object_id=target.pk, **key)

@@ -76,7 +76,7 @@ def limits_in_words(terms: Mapping[str, Any]) -> str:
     return " ".join(filter(None, ["with an independent approver" if "independent" in terms else "", when, until]))
 
 
-def find_tool(workspace: Workspace, spelling: str) -> Tool:
+def find_tool(workspace: Workspace, spelling: str, actor: Actor) -> Tool:
     if spelling in builtins.declared():
         return builtin_tool(workspace, spelling)
     row = selectors.find_tool(workspace.id, workspace.slug, spelling)
@@ -88,13 +88,15 @@ def find_tool(workspace: Workspace, spelling: str) -> Tool:
 def read_terms(
     workspace: Workspace,
     tool: str,
+    *,
+    actor: Actor,
     mode: str | None = None,
     scope: Mapping[str, Any] | None = None,
     condition: str | None = None,
     expires_at: datetime | None = None,
     independent: bool = False,
 ) -> Terms:
-    row = find_tool(workspace, tool)
+    row = find_tool(workspace, tool, actor)
     implementation = implementations.current(row)
     action = implementation.action
     if action.private:
@@ -126,7 +128,7 @@ def _record(kind: EventType, grant: Grant, actor: Actor) -> None:
 def grant_tool(subject: Subject, tool: str, *, actor: Actor, **terms: Any) -> Grant:
     """`terms` are those of `read_terms`."""
     revisions.lock(subject.workspace_id)
-    return grant_on(subject, read_terms(subject.workspace, tool, **terms), actor=actor)
+    return grant_on(subject, read_terms(subject.workspace, tool, **terms, actor=actor), actor=actor)
 
 
 @transaction.atomic

@@ -1,5 +1,7 @@
 """Creating and suspending agents and workflows."""
 
+from unicodedata import normalize
+
 from django.db import transaction
 
 from audit.catalogue import people as events
@@ -13,6 +15,7 @@ from workspaces.services.retiring import retire
 def create_agent(workspace: Workspace, name: str, *, actor: Actor, kind: str = SubjectKind.AGENT) -> Subject:
     """An agent or a workflow. Its creator owns it."""
     person = authorize(actor, Permission.CREATE_AGENT, workspace)
+    name = normalize("NFC", name)
     agent = Subject.objects.create(workspace=workspace, kind=kind, name=name, person=person)
     data = {"subject": agent.ref, "owner": person.ref}
     record(workspace, events.AGENT_CREATED, actor=actor, data=data, details={"name": name})

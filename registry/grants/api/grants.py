@@ -37,9 +37,14 @@ class JSONObject(serializers.DictField):
         return data
 
 
+class AnyCaseChoice(serializers.ChoiceField):
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(data.lower() if isinstance(data, str) else data)
+
+
 class GrantTerms(Body):
     tool = serializers.CharField(max_length=300)
-    mode = serializers.ChoiceField(
+    mode = AnyCaseChoice(
         Mode.choices,
         required=False,
         help_text="By default `allow` if the tool is read-only or has neither network nor secrets, or else `ask`.",

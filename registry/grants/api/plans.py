@@ -1,0 +1,63 @@
+"""Planning and applying a document of instances, agents and grants."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from foundation.rest import Body
+from registry.grants import applying
+from registry.grants.api.definitions import MAX_ENTRIES, ChangeSerializer
+from registry.grants.api.grants import GrantTerms, NewGrant
+from workspaces.api.base import WorkspaceViewSet
+
+
+def _list_of(entry: Body) -> serializers.ListField:
+    return serializers.ListField(child=entry, max_length=MAX_ENTRIES, required=False, allow_null=True)
+
+
+class DeclaredAgent(Body):
+    name = serializers.CharField(max_length=200)
+    grants = _list_of(GrantTerms())
+
+
+class Declarations(Body):
+    agents = _list_of(DeclaredAgent())
+    workflows = _list_of(DeclaredAgent())
+    grants = _list_of(NewGrant())
+
+    def validate(self, attrs: Any) -> Any:
+        entries = [entry for section in attrs.values() if isinstance(section, list) for entry in section]
+        if sum(1 + len(entry.get("grants") or []) for entry in entries) > MAX_ENTRIES:
+            raise serializers.ValidationError(f"It has more than {MAX_ENTRIES} entries. Split it into several files.")
+        return attrs
+
+
+class PlannedDeclarations(Declarations):
+    expect = serializers.CharField(required=False, help_text="A plan's digest: make exactly its changes, or none.")
+
+
+class PlanSerializer(serializers.Serializer[Any]):
+    changes = ChangeSerializer(many=True)
+    digest = serializers.CharField()
+    applied = serializers.BooleanField()
+
+
+class Plan(WorkspaceViewSet):
+    @extend_schema(request=Declarations, responses={200: PlanSerializer})
+    def create(self, request: Request, **path: Any) -> Response:
+        """What `apply` would change. It does the same work, and rolls it back."""
+        outcome = applying.apply(self.workspace, Declarations.read(request.data), preview=True, actor=self.actor)
+        return Response(PlanSerializer(outcome).data)
+
+
+class Apply(WorkspaceViewSet):
+    @extend_schema(request=PlannedDeclarations, responses={200: PlanSerializer})
+    def create(self, request: Request, **path: Any) -> Response:
+        """Make every change that the document calls for, or none."""
+        body = PlannedDeclarations.read(request.data)
+        expect = body.pop("expect", "")
+        outcome = applying.apply(self.workspace, body, preview=False, expect=expect, actor=self.actor)
+        return Response(PlanSerializer(outcome).data)

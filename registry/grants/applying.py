@@ -1,0 +1,87 @@
+"""Bringing a workspace in line with a document of instances, agents and grants. A plan is the same, rolled back."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass
+from typing import Any
+from unicodedata import normalize
+
+from django.db import transaction
+
+from foundation import jsontext
+from foundation.errors import Conflict, Invalid, NotFound, NotPermitted
+from registry.grants import services
+from registry.grants.definitions import Change, at, publish_definition, reconcile
+from registry.models import Tool
+from workspaces import revisions
+from workspaces.actors import Actor
+from workspaces.models import Permission, Subject, SubjectKind, Workspace
+from workspaces.permissions import require
+from workspaces.selectors import subject as find_subject
+from workspaces.services.agents import create_agent
+
+Entry = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    changes: list[Change]
+    digest: str
+    applied: bool
+
+
+@transaction.atomic
+def apply(
+    workspace: Workspace, document: Mapping[str, Sequence[Entry]], *, actor: Actor, preview: bool, expect: str = ""
+) -> Outcome:
+    """With `expect`, a plan's digest, it makes exactly that plan's changes or none."""
+    if actor.person is None:
+        raise NotPermitted("Only a person can plan or apply.")
+    revisions.lock(workspace.id)
+    changes: list[Change] = []
+    defined = set()
+    for kind in (SubjectKind.AGENT, SubjectKind.WORKFLOW):
+        for place, entry in _named(document, f"{kind}s"):
+            with at(place):
+                try:
+                    agent = find_subject(workspace, f"{kind}:{entry['name']}")
+                except NotFound:
+                    agent = create_agent(workspace, entry["name"], kind=kind, actor=actor)
+                    changes.append(Change("add", kind, agent.name))
+                if "grants" in entry:
+                    defined.add(agent)
+                    changes += publish_definition(agent, entry["grants"] or [], actor=actor)[1]
+    changes += _grants(workspace, document.get("grants") or [], defined, actor)
+    digest = hashlib.sha256(jsontext.dumps([str(workspace.id), *map(astuple, changes)])).hexdigest()[:32]
+    if expect and expect != digest:
+        raise Conflict("The file or the workspace changed after the plan was made. Plan again.", code="plan_changed")
+    transaction.set_rollback(preview)
+    return Outcome(changes, digest, not preview)
+
+
+def _named(document: Mapping[str, Sequence[Entry]], section: str) -> Iterator[tuple[str, Entry]]:
+    seen = set()
+    for index, entry in enumerate(document.get(section) or []):
+        place = f"{section}[{index}] ({entry['name']})"
+        if (name := normalize("NFC", entry["name"])) in seen:
+            raise Invalid(f"{place}: This name is listed twice.")
+        seen.add(name)
+        yield place, entry
+
+
+def _grants(workspace: Workspace, entries: Sequence[Entry], defined: set[Subject], actor: Actor) -> Iterator[Change]:
+    """For each subject and tool that the entries name, they are all of the grants."""
+    wanted: dict[tuple[Subject, Tool], list[services.Terms]] = defaultdict(list)
+    for index, entry in enumerate(entries):
+        given = dict(entry)
+        with at(f"grants[{index}] ({entry['tool']})"):
+            subject = find_subject(workspace, given.pop("subject"))
+            if subject in defined:
+                raise Invalid(f"{subject.name} has its own list of grants in this file. Move this one there.")
+            terms = services.read_terms(workspace, **given, actor=actor)
+            require(actor, Permission.GRANT_TOOL, terms.tool)
+        wanted[subject, terms.tool].append(terms)
+    for (subject, tool), all_terms in wanted.items():
+        with at(f"grants of {subject.name}"):
+            yield from reconcile(subject, subject.grants.filter(tool=tool), all_terms, actor=actor)
