@@ -16,6 +16,9 @@ from registry.grants.fit import Fit
 
 MAX_LENGTH = 2000
 MAX_WORK = 10**8
+"""In units of one pass over one byte."""
+_WORK_PER_STATE = 500
+_WORK_PER_WIDE_CLASS = 10**6
 _MAX_LOOP_STEPS = 10_000
 _MAX_REPEAT = 1000  # RE2's own limit, which holds for nested repetitions together.
 
@@ -39,6 +42,8 @@ class Condition:
     literal_items: int
     scans: int
     """How often one pass could go over everything that it reads."""
+    setup: int
+    """The work of compiling its patterns, which the library does again in every pass."""
 
 
 @cache
@@ -63,6 +68,14 @@ def _pattern_size(call: list[str]) -> int:
     if re.search(r"\\[pP]", pattern) and repeats > 1:
         raise Invalid("condition: A pattern can't have both a Unicode class and a counted repetition.")
     return len(pattern) * min(repeats, _MAX_REPEAT)
+
+
+def _pattern_setup(call: list[str]) -> int:
+    pattern = call[3]
+    wide_classes = len(re.findall(r"\\[pP]", pattern))
+    if "(?" in pattern and (not pattern.isascii() or "\\x" in pattern):  # A wide range, perhaps with its case folded.
+        wide_classes += pattern.count("-")
+    return _pattern_size(call) * _WORK_PER_STATE + wide_classes * _WORK_PER_WIDE_CLASS
 
 
 @lru_cache(maxsize=4096)
@@ -91,6 +104,7 @@ def compiled(source: str) -> Condition:
         literal_items=tokens.count(","),
         scans=(1 + sum(token in _SCANNING for token in tokens) + sum(map(_pattern_size, patterns)))
         * (1 + tokens.count("+")),
+        setup=sum(map(_pattern_setup, patterns)),
     )
 
 
@@ -119,7 +133,7 @@ def _evaluate(condition: Condition, arguments: dict[str, Any], length: int) -> b
     if b"\\u0000" in text and b"\\u0000" in text.replace(b"\\\\", b""):
         raise Invalid("an argument holds a null character")
     passes = min((1 + text.count(b",") + condition.literal_items) ** condition.loops, _MAX_LOOP_STEPS)
-    if passes * condition.scans * (len(text) + length) > MAX_WORK:
+    if passes * (condition.scans * (len(text) + length) + condition.setup) > MAX_WORK:
         raise Invalid("the arguments that it reads are too large for it")
     value = condition.program.eval(data={"args": arguments})
     match value.type().name():

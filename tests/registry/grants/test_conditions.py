@@ -26,6 +26,7 @@ from registry.grants import conditions, scopes
         ("args.n < 100", {"n": 5, "unread": "x" * 4_000_000}, True),
         ("args.a.all(x, x in args.a)", {"a": list(range(9000))}, None),
         ("args.s.matches('(a|aa){1000}b')", {"s": "a" * 60_000}, None),
+        (r"args.a.all(x, !x.matches(r'\pL\pL\pL'))", {"a": [""] * 800}, None),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
