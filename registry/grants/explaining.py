@@ -12,7 +12,7 @@ from registry import implementations
 from registry.grants import policy, selectors
 from registry.grants.fit import Fit
 from registry.grants.models import Grant, Mode
-from registry.grants.services import find_tool
+from registry.grants.services import find_visible_tool
 from workspaces import callers, credentials
 from workspaces.actors import Actor
 from workspaces.models import Permission, Subject
@@ -51,7 +51,7 @@ class Explanation:
 @transaction.atomic
 def explain(subject: Subject, tool: str, arguments: dict[str, Any] | None, *, actor: Actor) -> Explanation:
     """For those who may see the subject's grants on the tool. With no `arguments`: might any call be permitted?"""
-    row = find_tool(subject.workspace, tool, actor)
+    row = find_visible_tool(subject.workspace, tool, actor)
     if actor.person != subject.person and not can(actor.person, Permission.REVIEW_LOG, subject.workspace):
         require(actor, Permission.GRANT_TOOL, row)
     try:

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from foundation.errors import Invalid, NotFound
 from registry.grants.models import Holding
-from registry.grants.services import find_tool
+from registry.grants.services import find_visible_tool
 from registry.models import Package, Tool
 from registry.selectors import packages
 from workspaces import selectors
@@ -42,7 +42,7 @@ def find_object(workspace: Workspace, ref: str, actor: Actor) -> delegation.Targ
                 raise NotFound("There is no such package.")
             return package
         case "tool":
-            return find_tool(workspace, text, actor)
+            return find_visible_tool(workspace, text, actor)
         case "agent" | "workflow":
             return selectors.subject(workspace, ref)
     raise Invalid("object: Write workspace, package:NAME, tool:NAME, agent:ID or workflow:ID.")

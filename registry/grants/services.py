@@ -21,9 +21,10 @@ from registry.services.publishing import builtin_tool
 from workspaces import revisions
 from workspaces.actors import Actor, record
 from workspaces.models import Permission, Subject, Workspace
-from workspaces.permissions import authorize
+from workspaces.permissions import authorize, can
 
 MAX_GRANTS_PER_TOOL = 50
+_NO_TOOL = "There is no such tool. Is its package published?"
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,21 @@ def limits_in_words(terms: Mapping[str, Any]) -> str:
     return " ".join(filter(None, ["with an independent approver" if "independent" in terms else "", when, until]))
 
 
-def find_tool(workspace: Workspace, spelling: str, actor: Actor) -> Tool:
+def find_tool(workspace: Workspace, spelling: str) -> Tool:
     if spelling in builtins.declared():
         return builtin_tool(workspace, spelling)
     row = selectors.find_tool(workspace.id, workspace.slug, spelling)
     if row is None:
-        raise NotFound("There is no such tool. Is its package published?")
+        raise NotFound(_NO_TOOL)
+    return row
+
+
+def find_visible_tool(workspace: Workspace, spelling: str, actor: Actor) -> Tool:
+    """One that is hidden from the actor looks missing."""
+    row = find_tool(workspace, spelling)
+    in_sight = row.instance is None or selectors.packages(actor.person).filter(pk=row.instance.package_id).exists()
+    if not in_sight and not can(actor.person, Permission.GRANT_TOOL, row):
+        raise NotFound(_NO_TOOL)
     return row
 
 
@@ -96,7 +106,7 @@ def read_terms(
     expires_at: datetime | None = None,
     independent: bool = False,
 ) -> Terms:
-    row = find_tool(workspace, tool, actor)
+    row = find_visible_tool(workspace, tool, actor)
     implementation = implementations.current(row)
     action = implementation.action
     if action.private:
