@@ -36,8 +36,8 @@ BODIES = {
 }
 """For the routes that read the body before they look for the object, by method and last word."""
 
-NO_ROWS_YET = {"audit.Alarm", "audit.AccessReview"}
-"""Admin pages of which a furnished workspace has no row. Only their lists are looked at."""
+NO_ROWS_YET = {"toolcrib.Tally", "toolcrib.TallyMark"}
+"""Admin pages of which a furnished workspace may have no row yet. Their lists are looked at all the same."""
 
 
 @pytest.fixture(scope="module")

@@ -11,9 +11,11 @@ from django.db import transaction
 
 from foundation import jsontext
 from foundation.errors import Conflict, Invalid, NotFound, NotPermitted
+from registry import selectors
 from registry.grants import services
 from registry.grants.definitions import Change, at, publish_definition, reconcile
-from registry.models import Tool
+from registry.models import Instance, Tool
+from registry.services import instances
 from workspaces import revisions
 from workspaces.actors import Actor
 from workspaces.models import Permission, Subject, SubjectKind, Workspace
@@ -40,6 +42,9 @@ def apply(
         raise NotPermitted("Only a person can plan or apply.")
     revisions.lock(workspace.id)
     changes: list[Change] = []
+    for place, entry in _named(document, "instances"):
+        with at(place):
+            changes += _instance(workspace, entry, actor)
     defined = set()
     for kind in (SubjectKind.AGENT, SubjectKind.WORKFLOW):
         for place, entry in _named(document, f"{kind}s"):
@@ -68,6 +73,41 @@ def _named(document: Mapping[str, Sequence[Entry]], section: str) -> Iterator[tu
             raise Invalid(f"{place}: This name is listed twice.")
         seen.add(name)
         yield place, entry
+
+
+def _variables(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[str]:
+    for name in sorted(before.keys() | after.keys()):
+        old, new = (jsontext.dumps(it[name]).decode() if name in it else "unset" for it in (before, after))
+        if old != new:
+            yield f"environment.{name}: {old} -> {new}"
+
+
+def _version_of(instance: Instance) -> str:
+    return instance.bundle.version if instance.bundle else "none"
+
+
+def _instance(workspace: Workspace, entry: Entry, actor: Actor) -> Iterator[Change]:
+    name, version, addon = entry["name"], entry.get("version"), entry.get("addon", "")
+    environment = entry.get("environment") or {}
+    package = selectors.package(actor.person, workspace.id, entry.get("package", name))
+    instance = package.instances.filter(name=name, deleted_at=None).first()
+    if instance is None:
+        instance = instances.create_instance(
+            package, name, version=version, addon=addon, environment=environment, actor=actor
+        )
+        of = " ".join(filter(None, [package.name, _version_of(instance), addon]))
+        yield Change("add", "instance", name, "; ".join([f"of {of}", *_variables({}, environment)]))
+        return
+    if addon != instance.addon:
+        raise Invalid("addon: An instance's add-on can't be changed. Give the new instance another name.")
+    if version and version != (before := _version_of(instance)):
+        found = instances.upgrade(instance, version, acknowledge=entry.get("acknowledge", False), actor=actor)
+        yield Change("change", "instance", name, "; ".join([f"{before} -> {version}", *found.widened, *found.breaking]))
+    if "environment" in entry:
+        require(actor, Permission.PUBLISH_PACKAGE, package)  # Even for no change, which would confirm a guess.
+        if differences := list(_variables(instance.environment, environment)):
+            instances.set_environment(instance, environment, actor=actor)
+            yield Change("change", "instance", name, "; ".join(differences))
 
 
 def _grants(workspace: Workspace, entries: Sequence[Entry], defined: set[Subject], actor: Actor) -> Iterator[Change]:

@@ -8,7 +8,7 @@ from foundation.errors import Invalid, NotFound
 from registry.grants.models import Holding
 from registry.grants.services import find_visible_tool
 from registry.models import Package, Tool
-from registry.selectors import packages
+from registry.selectors import package as find_package
 from workspaces import selectors
 from workspaces.actors import Actor
 from workspaces.models import Permission, Subject, User, Workspace, WorkspaceGroup
@@ -37,10 +37,7 @@ def find_object(workspace: Workspace, ref: str, actor: Actor) -> delegation.Targ
         case "workspace" if text in ("", workspace.slug):
             return workspace
         case "package":
-            package = packages(actor.person).filter(workspace=workspace, name=text).first()
-            if package is None:
-                raise NotFound("There is no such package.")
-            return package
+            return find_package(actor.person, workspace.id, text)
         case "tool":
             return find_visible_tool(workspace, text, actor)
         case "agent" | "workflow":

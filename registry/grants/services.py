@@ -21,7 +21,7 @@ from registry.services.publishing import builtin_tool
 from workspaces import revisions
 from workspaces.actors import Actor, record
 from workspaces.models import Permission, Subject, Workspace
-from workspaces.permissions import authorize, can
+from workspaces.permissions import authorize
 
 MAX_GRANTS_PER_TOOL = 50
 _NO_TOOL = "There is no such tool. Is its package published?"
@@ -89,8 +89,7 @@ def find_tool(workspace: Workspace, spelling: str) -> Tool:
 def find_visible_tool(workspace: Workspace, spelling: str, actor: Actor) -> Tool:
     """One that is hidden from the actor looks missing."""
     row = find_tool(workspace, spelling)
-    in_sight = row.instance is None or selectors.packages(actor.person).filter(pk=row.instance.package_id).exists()
-    if not in_sight and not can(actor.person, Permission.GRANT_TOOL, row):
+    if not selectors.tools(actor.person).filter(pk=row.pk).exists():
         raise NotFound(_NO_TOOL)
     return row
 

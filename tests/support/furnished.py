@@ -11,6 +11,7 @@ from audit.exports import requests as exports
 from audit.models import Event
 from foundation.outbox import Outgoing
 from tests.support.workspace import Space, package_body
+from toolcrib.models import Tally, TallyMark
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -38,8 +39,8 @@ class Furnished:
         workspace = self.space.row
         found = {"events": set(Event.objects.filter(log=workspace.log_id).values_list("id", flat=True))}
         for model in apps.get_models():
-            # Messages on their way out change in their own time.
-            if not issubclass(model, Outgoing) and any(column.name == "workspace" for column in model._meta.fields):
+            # Messages on their way out, and the tallies behind the metrics, change in their own time.
+            if not issubclass(model, (Outgoing, Tally, TallyMark)) and any(column.name == "workspace" for column in model._meta.fields):
                 found[model._meta.label] = list(model.objects.filter(workspace=workspace).order_by("pk").values())
         return found
 
@@ -87,6 +88,8 @@ def furnish(upstream):
             "grants": {"subject": member.subject, "tool": tool},
             "approval-rules": {"tool": tool, "approvers": [space.subject]},
             "budgets": {"max_calls": 10_000, "period": "month"},
+            "descriptors": {"name": f"custom_{mark}", "package": mark, "version": version, "action": "run", "isolated": False},
+            f"packages/{mark}/test": {"action": "run"},
             "audit/schedules": {"destination": "home", "enabled": False},
             "audit/exports": {},
         }.items()
@@ -100,6 +103,9 @@ def furnish(upstream):
         **dict.fromkeys(["calls", "receipts"], call["id"]),
         "channels": channel["id"],
         "webhooks": webhook["id"],
+        "tests": made[f"packages/{mark}/test"],
+        "ui": str(apps.get_model("registry.Package").objects.get(name=mark).pk),
+        "catalogue": tool,
         "versions": version,
         "members": space.all("members/")[0]["id"],
         "agents": agent.subject.removeprefix("agent:"),

@@ -9,8 +9,7 @@ from django.db.models import QuerySet
 from foundation.errors import Invalid
 from registry.grants import holdings, selectors
 from registry.grants.models import Holding
-from registry.models import Tool
-from registry.selectors import packages
+from registry.selectors import packages, tools
 from workspaces.admin.base import BY_WORKSPACE, WorkspaceAdmin
 from workspaces.admin.operations import Operation
 from workspaces.models import Permission, User
@@ -29,10 +28,7 @@ class GivePermission(Operation):
         holders += [(it.workspace_id, it.ref, f"The group {it.label}") for it in groups(person)]
         objects = [(it.pk, "workspace", "Everything in the workspace") for it in mine]
         objects += [(it.workspace_id, f"package:{it.name}", f"The package {it.name}") for it in packages(person)]
-        objects += [
-            (it.workspace_id, f"tool:{it.name}", f"The tool {it.name}")
-            for it in Tool.objects.filter(workspace__in=mine)
-        ]
+        objects += [(it.workspace_id, f"tool:{it.name}", f"The tool {it.name}") for it in tools(person)]
         agents = automations(person).filter(suspended_at=None)
         objects += [(it.workspace_id, it.ref, f"The {it.kind} {it.name}") for it in agents]
         for name, label, entries in (("holder", "Who", holders), ("object", "On", objects)):

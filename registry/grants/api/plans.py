@@ -18,12 +18,24 @@ def _list_of(entry: Body) -> serializers.ListField:
     return serializers.ListField(child=entry, max_length=MAX_ENTRIES, required=False, allow_null=True)
 
 
+class DeclaredInstance(Body):
+    name = serializers.CharField(max_length=64)
+    package = serializers.CharField(required=False, help_text="By default, the package of the same name.")
+    version = serializers.CharField(required=False)
+    addon = serializers.CharField(required=False)
+    environment = serializers.DictField(
+        child=serializers.CharField(allow_blank=True, trim_whitespace=False), required=False, allow_null=True
+    )
+    acknowledge = serializers.BooleanField(required=False, help_text="Accept an upgrade that widens authority.")
+
+
 class DeclaredAgent(Body):
     name = serializers.CharField(max_length=200)
     grants = _list_of(GrantTerms())
 
 
 class Declarations(Body):
+    instances = _list_of(DeclaredInstance())
     agents = _list_of(DeclaredAgent())
     workflows = _list_of(DeclaredAgent())
     grants = _list_of(NewGrant())
