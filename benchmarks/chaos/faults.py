@@ -18,6 +18,10 @@ from runtime.jobs import polling
 QUICK_SECONDS = 2
 
 
+def _words(process: psutil.Process) -> list[str]:
+    return [process.name(), *" ".join(process.cmdline()).split()]
+
+
 class Faults:
     def __init__(self, supervisor: int, traffic: Traffic, seed: int) -> None:
         self._supervisor = psutil.Process(supervisor)
@@ -42,7 +46,7 @@ class Faults:
         """A process that is being restarted is waited for, so that no fault is a miss."""
         while True:
             with suppress(psutil.Error):
-                found = [child for child in self._supervisor.children() if word in (child.name(), *child.cmdline())]
+                found = [child for child in self._supervisor.children() if word in _words(child)]
                 if found := [child for child in found if child.status() != psutil.STATUS_ZOMBIE]:
                     (victim := self._chance.choice(found)).send_signal(how)
                     return victim

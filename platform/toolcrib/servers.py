@@ -3,8 +3,8 @@
 import errno
 import gc
 import os
+import signal
 import socket
-import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -18,13 +18,15 @@ WORKER_THREADS = 256
 
 def set_up_django(*, checked: bool = False) -> None:
     import django
+    from django.apps import apps
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "toolcrib.settings"
     if checked:
         from toolcrib import preflight
 
         preflight.check()
-    django.setup()
+    if not apps.ready:
+        django.setup()
 
 
 @contextmanager
@@ -62,41 +64,70 @@ def check_port(host: str, port: int) -> None:
     raise Refusal(f"Port {port} is already in use. Stop what listens there, or choose another with --port.")
 
 
+def import_shared() -> None:
+    """What every kind of process needs. It starts no thread and opens no connection, so a fork can follow."""
+    gc.disable()  # Imports leave almost no garbage, and looking for it is slow.
+    set_up_django(checked=True)
+    from toolcrib.celery import app
+
+    app.loader.import_default_modules()
+    gc.freeze()
+    gc.enable()
+
+
+def set_up() -> None:
+    set_up_django(checked=True)
+    from toolcrib.stack import first_run
+
+    with needing_the_database():
+        first_run.set_up()
+    disconnect()
+
+
 def web(host: str, port: int) -> None:
-    from granian import Granian
+    check_port(host, port)
+    gc.disable()
+    set_up_django(checked=True)
+    import asyncio
+
     from granian.constants import HTTPModes, Interfaces
     from granian.log import LogLevels
+    from granian.server.embed.asyncio import Server
 
-    check_port(host, port)
-    server = Granian(
-        "toolcrib.asgi:application",
-        address=host,
-        port=port,
-        interface=Interfaces.ASGI,
-        http=HTTPModes.http1,
-        websockets=False,
-        backlog=4096,
-        log_level=LogLevels.error,
-        workers_kill_timeout=50,
-    )
-    server.serve(target_loader=_load_application, wrap_loader=False)
-
-
-def _load_application() -> Any:
-    from toolcrib.stack.lifetime import end_with_parent
-
-    end_with_parent()  # Left alone, granian's child would hold the port.
-    try:
-        set_up_django(checked=True)
-    except Refusal as refusal:
-        sys.exit(f"Error: {refusal.message}")
     from toolcrib.asgi import application
 
-    return application
+    gc.enable()
+
+    async def serve() -> None:
+        server = Server(
+            application,
+            address=host,
+            port=port,
+            interface=Interfaces.ASGI,
+            http=HTTPModes.http1,
+            websockets=False,
+            backlog=4096,
+            log_level=LogLevels.error,
+            log_dictconfig={"handlers": {}, "loggers": {"_granian": {"propagate": True}}},
+        )
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(stop, server.stop)
+        await server.serve()
+
+    asyncio.run(serve())
+
+
+def _keep_title(when: Any) -> None:
+    """Celery puts a title of its own on the process."""
+    from setproctitle import getproctitle, setproctitle
+
+    title = getproctitle()
+    when.connect(lambda **_: setproctitle(title), weak=False)
 
 
 def worker() -> None:
-    set_up_django(checked=True)
+    import_shared()
+    from celery import signals
     from celery.exceptions import SecurityWarning
     from django.conf import settings
 
@@ -104,12 +135,13 @@ def worker() -> None:
     from runtime.sandbox.types import Kind
     from toolcrib.celery import app
 
+    tracer = None
     if settings.TRACING:
         from toolcrib import telemetry
 
-        telemetry.start("worker")
+        tracer = telemetry.start("worker")
+    _keep_title(signals.worker_ready)
     runner.prepare([Kind.JAVASCRIPT])
-    app.loader.import_default_modules()
     gc.freeze()
     # Celery's worry about root is over pickled messages and the code that tasks run. Ours are JSON, and run in Wasm.
     warnings.simplefilter("ignore", SecurityWarning)
@@ -122,12 +154,17 @@ def worker() -> None:
         without_heartbeat=True,
         quiet=True,
     ).start()
+    if tracer:
+        tracer.flush()
 
 
 def beat() -> None:
     set_up_django(checked=True)
+    from celery import signals
+
     from foundation import chores
     from toolcrib.celery import app
 
+    _keep_title(signals.beat_init)
     chores.start_all()
     app.Beat(quiet=True).run()  # type: ignore[attr-defined,unused-ignore]

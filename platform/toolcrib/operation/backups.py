@@ -18,7 +18,6 @@ from django.conf import settings
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from foundation.errors import Conflict, Invalid, Refusal
-from toolcrib import servers
 from toolcrib.home import Home, write_private
 from toolcrib.stack import programs, up
 from toolcrib.stack.configuration import KEYS, as_lines, parse_values, read_values, write_values
@@ -72,7 +71,6 @@ def restore(home: Home, source: Path) -> int:
         if _CREDENTIALS in archive.getnames():
             write_private(home.credentials, _text(archive, _CREDENTIALS))
         with up.servers_only(home):
-            servers.set_up_django()
             _load(archive, home)
             ended = _settle()
         home.restoring.unlink()
@@ -101,7 +99,7 @@ def _settle() -> int:
     from toolcrib.stack import first_run
     from workspaces.actors import SYSTEM
 
-    first_run.set_up()
+    first_run.set_up(force=True)
     waiting = Call.objects.filter(status__in=[Status.QUEUED, *WAITING_ON_PEOPLE])
     call_ids = list(waiting.order_by("-pk").values_list("pk", flat=True))
     for call_id in call_ids:

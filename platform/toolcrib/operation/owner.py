@@ -3,31 +3,24 @@
 import json
 import secrets
 
-from allauth.mfa.models import Authenticator
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from audit import recording
-from audit.catalogue import .py as events
+from audit.catalogue import people as events
 from foundation.errors import Invalid, NotFound
 from toolcrib.home import Home, write_private
 from workspaces import credentials, revisions, selectors
 from workspaces.actors import Actor
 from workspaces.models import Token, User
 from workspaces.services.tokens import MAX_LIFETIME, mint, withdraw
+from workspaces.signin.events import record
 
 OPERATOR = Actor("operator")
 
 
-def _record_change(person: User, change: str) -> None:
-    data = {"subject": person.ref, "change": change}
-    for log_id in (recording.DEPLOYMENT_LOG, *selectors.memberships(person).values_list("workspace__log", flat=True)):
-        recording.record(log_id, events.ACCOUNT_CHANGED, actor=OPERATOR.ref, data=data)
-
-
 @transaction.atomic
-def renew(home: Home, email: str | None, *, password: bool, second_factor: bool) -> dict[str, str]:
+def renew(home: Home, email: str | None, *, password: bool) -> dict[str, str]:
     """A new token in place of the saved one. The file is written before the commit, so that nothing new is lost."""
     saved: dict[str, str] = json.loads(home.credentials.read_bytes()) if home.credentials.exists() else {}
     email = (email or saved.get("email", "")).strip().lower()
@@ -48,10 +41,7 @@ def renew(home: Home, email: str | None, *, password: bool, second_factor: bool)
         saved["password"] = secrets.token_urlsafe(18)
         person.set_password(saved["password"])
         person.save(update_fields=["password"])
-        _record_change(person, "password_changed")
-    if second_factor:
-        Authenticator.objects.filter(user=person).delete()
-        _record_change(person, "second_factor_removed")
+        record(events.ACCOUNT_CHANGED, person, None, actor=OPERATOR.ref, change="password_set")
     saved |= {"url": settings.PUBLIC_URL, "workspace": subject.workspace.slug, "email": email}
     home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_private(home.credentials, json.dumps(saved, indent=2) + "\n")

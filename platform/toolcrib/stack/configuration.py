@@ -17,8 +17,9 @@ ADMINISTRATOR, OWNER, APPLICATION = "postgres", "toolcrib_owner", "toolcrib"
 DATABASE = "toolcrib"
 
 
-def random_key() -> str:
-    return base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
+def random_key(name: str) -> str:
+    size = 48 if name == "TOOLCRIB_SECRET_KEY" else 32  # Django asks for 50 characters.
+    return base64.urlsafe_b64encode(secrets.token_bytes(size)).decode()
 
 
 def _password_name(role: str) -> str:
@@ -88,7 +89,7 @@ def lay_out(home: Home) -> Layout:
     if missing := [name for name in _GENERATED if name not in keys]:
         if (home.postgres / "data").exists() and (lost := [name for name in missing if name != KEYS[-1]]):
             raise Refusal(f"{home.keys} lacks {', '.join(lost)}. Restore it from a backup.")
-        keys |= {name: random_key() for name in missing}
+        keys |= {name: random_key(name) for name in missing}
         write_values(home.keys, keys)
     return Layout(home, keys, Home(_short_path(home.path)))
 

@@ -10,6 +10,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from toolcrib.home import Home, write_private
+from toolcrib.stack import schema
 from workspaces import selectors
 from workspaces.actors import Actor
 from workspaces.models import User
@@ -22,8 +23,9 @@ OWNS_THE_LOG = (
 )
 
 
-def set_up() -> None:
-    call_command("migrate", verbosity=0, skip_checks=True)
+def set_up(*, force: bool = False) -> None:
+    if force or not schema.is_current():
+        call_command("migrate", verbosity=0, skip_checks=True)
     if application_owns_the_log():
         print(OWNS_THE_LOG, file=sys.stderr)
     path = Home(settings.HOME_DIR).credentials

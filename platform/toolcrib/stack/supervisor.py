@@ -10,16 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from foundation.errors import Refusal
+from toolcrib.stack.forking import Fork
 from toolcrib.stack.lifetime import end_with_parent
 
 _STEADY_AFTER = 5
 _LONGEST_PAUSE = 3
+_HOPELESS_PAUSE = 0.5
 
 
 @dataclass
 class Service:
     name: str
-    command: list[str]
+    command: list[str] | Callable[[], None]
+    """A program, or a function to run in a copy of this process."""
     options: dict[str, Any] = field(default_factory=dict)
     """For `subprocess.Popen`."""
     log: Path | None = None
@@ -27,15 +30,18 @@ class Service:
     stop_signal: signal.Signals = signal.SIGTERM
     orphan_signal: signal.Signals = signal.SIGKILL
 
-    process: subprocess.Popen[bytes] = field(init=False)
+    process: subprocess.Popen[bytes] | Fork = field(init=False)
     started: float = 0
     pause: float = 0
 
     def start(self) -> None:
         if self.before_start:
             self.before_start()
-        output = self.log.open("ab") if self.log else None
         self.started = time.monotonic()
+        if callable(self.command):
+            self.process = Fork(f"toolcrib {self.name}", self.command)
+            return
+        output = self.log.open("ab") if self.log else None
         self.process = subprocess.Popen(
             self.command,
             stdin=subprocess.DEVNULL,
@@ -68,14 +74,24 @@ class Supervisor:
             service.start()
             self._stages[-1].append(service)
 
-    def restart_the_dead(self) -> None:
+    def run_once(self, service: Service, failure: str) -> None:
+        self.start(service)
+        status = service.process.wait()
+        self._stages.pop()
+        if status:
+            raise Refusal(failure)
+
+    def restart_the_dead(self, *, patient: bool) -> None:
+        """Unless `patient`, a service that keeps dying at once is given up on."""
         now = time.monotonic()
         for service in (service for stage in self._stages for service in stage if service.process.poll() is not None):
             if service.name not in self._restart_at:
                 steady = now - service.started > _STEADY_AFTER
                 service.pause = 0 if steady else min(service.pause * 2 + 0.1, _LONGEST_PAUSE)
+                if service.pause > _HOPELESS_PAUSE and not patient:
+                    raise Refusal(f"{service.name} can't start. The cause is above.")
                 self._restart_at[service.name] = now + service.pause
-                print(f"{service.name} ended with status {service.process.returncode}; restarting it.", file=sys.stderr)
+                print(f"{service.name} ended with status {service.process.poll()}; restarting it.", file=sys.stderr)
             if now >= self._restart_at[service.name]:
                 del self._restart_at[service.name]
                 service.start()

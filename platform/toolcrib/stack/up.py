@@ -3,10 +3,8 @@
 import fcntl
 import os
 import signal
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO
 from urllib.parse import urlsplit
@@ -17,14 +15,11 @@ from toolcrib.home import Home
 from toolcrib.stack import programs, valkey
 from toolcrib.stack.background import is_ready
 from toolcrib.stack.configuration import APPLICATION, Layout, lay_out, read_values
-from toolcrib.stack.lifetime import end_with_parent
 from toolcrib.stack.postgres import Postgres
 from toolcrib.stack.supervisor import Service, Supervisor
 
 STOP_GRACE = 35
 """Seconds that running calls get to finish: a little more than a call's default wall time."""
-
-_TOOLCRIB = [sys.executable, "-P", "-m", "toolcrib"]
 
 
 class AlreadyRunning(Refusal):
@@ -40,15 +35,13 @@ def run(home: Home, port: int, workers: int) -> None:
             servers.check_port("127.0.0.1", port)
             preflight.check_sandbox()
             preflight.check_not_restoring(home)
-            environment = _start_servers(supervisor, lay_out(home), port)
-            if subprocess.run(
-                [*_TOOLCRIB, "setup"], env=environment, preexec_fn=end_with_parent, check=False
-            ).returncode:
-                raise Refusal("The database could not be set up.")
-            commands = {"web": ["web", "--port", str(port)], "beat": ["beat"]}
-            commands |= {f"worker {number}": ["worker"] for number in range(1, workers + 1)}
+            with _starting_servers(supervisor, lay_out(home), port):
+                servers.import_shared()
+            supervisor.run_once(Service("setup", servers.set_up), "The database could not be set up.")
             supervisor.start(
-                *(Service(name, _TOOLCRIB + words, {"env": environment}) for name, words in commands.items())
+                Service("web", lambda: servers.web("127.0.0.1", port)),
+                *(Service(f"worker {number}", servers.worker) for number in range(1, workers + 1)),
+                Service("beat", servers.beat),
             )
             _supervise(supervisor, home, f"http://127.0.0.1:{port}")
         except KeyboardInterrupt:
@@ -59,13 +52,12 @@ def run(home: Home, port: int, workers: int) -> None:
 
 @contextmanager
 def servers_only(home: Home) -> Iterator[None]:
-    """The database and the broker, for a command that has the sole use of the home."""
+    """Django, the database and the broker, for a command that has the sole use of the home."""
     supervisor = Supervisor()
     try:
         port = urlsplit(read_values(home.services).get("TOOLCRIB_PUBLIC_URL", "")).port or 8400
-        environment = _start_servers(supervisor, lay_out(home), port)
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
+        with _starting_servers(supervisor, lay_out(home), port):
+            servers.set_up_django()
         yield
     finally:
         servers.disconnect()
@@ -106,32 +98,37 @@ def sole_use_of(home: Home) -> IO[str]:
         )
 
 
-def _start_servers(supervisor: Supervisor, layout: Layout, port: int) -> dict[str, str]:
-    """Start whichever of the database and the broker the operator has not given. Returns the others' environment."""
+@contextmanager
+def _starting_servers(supervisor: Supervisor, layout: Layout, port: int) -> Iterator[None]:
+    """Start whichever of the database and the broker the operator has not given. The body runs while they come up."""
     urls: dict[str, str] = {}
     if os.environ.get("DATABASE_URL") or os.environ.get("REDIS_URL"):
         from toolcrib.stack import external
 
         urls |= external.database_urls(layout) if os.environ.get("DATABASE_URL") else {}
         urls |= external.broker_urls() if os.environ.get("REDIS_URL") else {}
+    if os.environ.get("MIGRATION_DATABASE_URL") and "DATABASE_URL" not in urls:
+        raise Refusal("MIGRATION_DATABASE_URL is set without DATABASE_URL. Set both, or neither.")
+    starting: list[tuple[Service, Callable[[], bool]]] = []
     if "REDIS_URL" not in urls:
-        supervisor.start(broker := valkey.service(layout, programs.installed()))
-        broker.wait_until(lambda: valkey.listening(layout))
+        starting.append((valkey.service(layout, programs.installed()), lambda: valkey.listening(layout)))
     if "DATABASE_URL" not in urls:
         postgres = Postgres(layout, programs.installed())
-        supervisor.start(database := postgres.service())
-        database.wait_until(postgres.provision)
+        starting.append((postgres.service(), postgres.provision))
+    supervisor.start(*(service for service, _ in starting))
     layout.save_services(port, **urls)
-    saved = read_values(layout.home.services).keys() - {"TOOLCRIB_PUBLIC_URL"}
-    return {name: value for name, value in os.environ.items() if name not in saved} | {
-        "TOOLCRIB_HOME": str(layout.home.path)
-    }
+    for name in read_values(layout.home.services).keys() - {"TOOLCRIB_PUBLIC_URL"}:
+        os.environ.pop(name, None)  # The file's address may be a weaker role's.
+    os.environ["TOOLCRIB_HOME"] = str(layout.home.path)
+    yield
+    for service, ready in starting:
+        service.wait_until(ready)
 
 
 def _supervise(supervisor: Supervisor, home: Home, url: str) -> None:
     announced = False
     while True:
-        supervisor.restart_the_dead()
+        supervisor.restart_the_dead(patient=announced)
         if not announced and is_ready(url):
             announced = True
             sign_in = f" Sign in with what is in {home.credentials}." if home.credentials.exists() else ""

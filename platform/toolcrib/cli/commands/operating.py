@@ -16,7 +16,7 @@ def keys() -> None:
     """Print new keys for a deployment on several machines."""
     from toolcrib.stack.configuration import KEYS, as_lines, random_key
 
-    click.echo(as_lines({name: random_key() for name in KEYS}), nl=False)
+    click.echo(as_lines({name: random_key(name) for name in KEYS}), nl=False)
 
 
 @click.command()
@@ -72,9 +72,8 @@ def restore(file: Path, home: str | None) -> None:
 @click.command()
 @home_option
 @click.option("--password", is_flag=True, help="Also set a new password, which ends their browser sessions.")
-@click.option("--remove-second-factor", is_flag=True, help="Also remove their second factor.")
 @click.option("--email", help="Whose, if not the person in credentials.json.")
-def credentials(home: str | None, password: bool, remove_second_factor: bool, email: str | None) -> None:
+def credentials(home: str | None, password: bool, email: str | None) -> None:
     """Put a new token in credentials.json, and revoke the one that was there."""
     from toolcrib.stack import up
 
@@ -82,7 +81,7 @@ def credentials(home: str | None, password: bool, remove_second_factor: bool, em
     with up.servers_at_hand(found):
         from toolcrib.operation import owner
 
-        saved = owner.renew(found, email, password=password, second_factor=remove_second_factor)
+        saved = owner.renew(found, email, password=password)
     click.echo(f"{found.credentials} has a new token{' and password' if password else ''} for {saved['email']}.")
 
 

@@ -26,11 +26,7 @@ def setup(home: str | None) -> None:
     from toolcrib import servers
 
     use_home(home)
-    servers.set_up_django(checked=True)
-    from toolcrib.stack import first_run
-
-    with servers.needing_the_database():
-        first_run.set_up()
+    servers.set_up()
 
 
 @click.command()

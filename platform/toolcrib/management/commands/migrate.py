@@ -10,6 +10,7 @@ from django.db import connection
 from psycopg import sql
 
 from toolcrib.databases import database_at
+from toolcrib.stack import schema
 
 _LOCK = 0x70_01_C2_1B
 
@@ -44,10 +45,10 @@ def _grant_use(role: str) -> None:
             "GRANT USAGE ON ALL SEQUENCES IN SCHEMA {schema} TO {role};"
             + ("REVOKE UPDATE, DELETE ON {insert_only} FROM {role}" if insert_only else "")
         )
-        schema = sql.Identifier(_one("SELECT current_schema()"))
+        namespace = sql.Identifier(_one("SELECT current_schema()"))
         cursor.execute(
             statements.format(
-                schema=schema, role=sql.Identifier(role), insert_only=sql.SQL(", ").join(insert_only)
+                schema=namespace, role=sql.Identifier(role), insert_only=sql.SQL(", ").join(insert_only)
             ).as_string()
         )
 
@@ -57,6 +58,11 @@ class Command(migrate.Command):
         application_role = _one("SELECT current_user")
         with _connected_with(settings.MIGRATION_DATABASE_URL):
             _one(f"SELECT pg_advisory_lock({_LOCK})")  # Several machines may start at once.
+            changes = not (options["plan"] or options["check_unapplied"])
+            if changes:
+                schema.mark(None)
             super().handle(*args, **options)
             if _one("SELECT current_user") != application_role:
                 _grant_use(application_role)
+            if changes and not options["app_label"]:
+                schema.mark(application_role)
