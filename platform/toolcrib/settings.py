@@ -35,10 +35,10 @@ def _choice(name: str, choices: tuple[str, ...], default: str) -> str:
     return value or default
 
 
-def _count(name: str, default: int, least: int = 1) -> int:
+def _count(name: str, default: int) -> int:
     value = env.str(name, "").strip() or str(default)
-    if not value.isdecimal() or int(value) < least:
-        raise Refusal(f"{name} must be a whole number, {least} or more.")
+    if not value.isdecimal() or not int(value):
+        raise Refusal(f"{name} must be a whole number above 0.")
     return int(value)
 
 
@@ -58,7 +58,6 @@ if SESSION_COOKIE_SECURE:  # A proxy ends TLS, and says so.
     SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
     SECURE_HSTS_SECONDS = 365 * 86_400
-ALLAUTH_TRUSTED_PROXY_COUNT = _count("TOOLCRIB_PROXIES", int(SESSION_COOKIE_SECURE), least=0)
 SESSION_COOKIE_NAME = "toolcrib_session"
 CSRF_COOKIE_NAME = "toolcrib_csrf"
 
@@ -93,6 +92,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "toolcrib.views.probes",
+    "runtime.authoring.hosting.middleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
