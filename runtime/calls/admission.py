@@ -4,7 +4,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from operator import itemgetter
 from typing import Any
 
 from cachetools import LRUCache
@@ -23,9 +22,7 @@ from runtime.calls.reports import Report
 from runtime.calls.states import OPEN, WAITING_ON_PEOPLE, Status
 from workspaces import callers, credentials, revisions
 
-_batcher = Batcher(
-    STORE, committed=lambda rows: dispatch.wake_workers(map(itemgetter("id", "workspace", "tool"), rows))
-)
+_batcher = Batcher(STORE, committed=lambda rows: dispatch.wake_workers(map(dispatch.hint_in, rows)))
 _standings: LRUCache[tuple[str, str | None, str], Standing] = LRUCache(20_000)
 
 
@@ -113,7 +110,7 @@ def _open(submission: Submission, standing: Standing) -> Admitted:
         return _again(waiting)
     backlog.check(plan)
     budgets.admit(standing.budgets, starting=plan.ruling.mode == Mode.ALLOW)
-    plan.watched = bool(standing.budgets)
+    plan.watched = bool(budgets.meter_cpu(standing.budgets))
     opened = opening.open_call(plan)
     if opened is None:  # Another request with this key was stored by the shared statement just now.
         raced = _same_key(submission, standing)

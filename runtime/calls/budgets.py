@@ -42,8 +42,13 @@ def _calls_under(budget: Budget) -> QuerySet[Call]:
     )
 
 
+def meter_cpu(budgets: Iterable[Budget]) -> list[Budget]:
+    """Only calls under one of these must end under the lock."""
+    return [budget for budget in budgets if budget.max_cpu_seconds is not None]
+
+
 def start_counting(budget: Budget) -> None:
-    """A new budget counts what its period has already seen."""
+    """A budget that is set counts what its period has already seen."""
     since = period_start(budget.period, timezone.now())
     so_far = _calls_under(budget).filter(created_at__gte=since)
     totals = so_far.aggregate(calls=Count("pk", filter=Q(parent=None)), cpu=Sum("cpu_us", default=0))
@@ -104,15 +109,15 @@ def admit(budgets: Iterable[Budget], *, starting: bool) -> None:
 
 
 def check_start(call: Call) -> bool:
-    """Raises `Overloaded` if the call must wait. Returns whether any budget covers it."""
+    """Raises `Overloaded` if the call must wait. Returns whether its CPU must be charged."""
     budgets = covering(call.workspace_id, call.agent_id, call.tool_id)
     for budget in budgets:
         _check_start(budget, _spending(budget), call.id)
-    return bool(budgets)
+    return bool(meter_cpu(budgets))
 
 
 def charge(call: Call, cpu_us: int) -> None:
-    for budget in covering(call.workspace_id, call.agent_id, call.tool_id) if cpu_us else ():
+    for budget in meter_cpu(covering(call.workspace_id, call.agent_id, call.tool_id)) if cpu_us else ():
         spending = _spending(budget)
         spending.cpu_us += cpu_us
         spending.save(force_update=True)

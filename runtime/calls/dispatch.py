@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Iterable
 from datetime import timedelta
+from operator import itemgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -26,6 +27,10 @@ class Hint(NamedTuple):
     call: str
     workspace: str
     tool: str
+
+
+hint_in = itemgetter("id", "workspace", "tool")
+"""From a row of `plans.STORE`."""
 
 
 def wake_workers(calls: Iterable[Iterable[object]]) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models.functions import Now
 
 from foundation.errors import Refusal
@@ -57,7 +58,7 @@ def open_call(plan: Plan, *, approved_by: Request | None = None) -> Opened | Non
     if plan.purpose == Purpose.FOLLOWUP:
         queue(call_id, request=approved_by)
     else:
-        dispatch.wake_on_commit([call_id])
+        transaction.on_commit(lambda: dispatch.wake_workers([dispatch.hint_in(row)]))
     return Opened(plan.report(Status.QUEUED))
 
 

@@ -71,7 +71,7 @@ class BudgetSerializer(serializers.ModelSerializer[Budget]):
         spent = budgets.this_period(budget, budget.spending)
         return {
             "calls": spent.calls,
-            "cpu_seconds": spent.cpu_us / 1e6,
+            "cpu_seconds": None if budget.max_cpu_seconds is None else spent.cpu_us / 1e6,
             "ends_at": budgets.period_end(budget.period, spent.since),
         }
 

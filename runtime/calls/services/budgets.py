@@ -47,8 +47,7 @@ def set_budget(
     for name in _LIMITS:
         setattr(budget, name, limits.get(name))
     budget.save()
-    if created:
-        budgets.start_counting(budget)
+    budgets.start_counting(budget)
     _record(budget, actor, before=before, after=_described(budget))
     return budget
 
