@@ -89,7 +89,9 @@ def _version_of(instance: Instance) -> str:
 def _instance(workspace: Workspace, entry: Entry, actor: Actor) -> Iterator[Change]:
     name, version, addon = entry["name"], entry.get("version"), entry.get("addon", "")
     environment = entry.get("environment") or {}
-    package = selectors.package(actor.person, workspace.id, entry.get("package", name))
+    package_name = entry.get("package", name)
+    with at(f'package "{package_name}"'):
+        package = selectors.package(actor.person, workspace.id, package_name)
     instance = package.instances.filter(name=name, deleted_at=None).first()
     if instance is None:
         instance = instances.create_instance(
