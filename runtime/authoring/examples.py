@@ -1,11 +1,12 @@
 """The example packages that ship with the project, as uploads."""
 
+import json
 from pathlib import Path
 from typing import Any
 
+import yaml
 from django.conf import settings
 
-from foundation import jsontext
 from foundation.errors import NotFound
 from registry.formats import disk, uploads
 
@@ -30,8 +31,8 @@ def upload(name: str) -> dict[str, Any]:
     """A capability manifest and its entry file stand apart, as agents write them. The rest is under `files`."""
     found = uploads.of_files(disk.read(_folder(name)).files)
     files = found["files"]
-    if "manifest.json" in files:
-        found["manifest"] = jsontext.loads(files.pop("manifest.json").encode())
+    if path := next((path for path in ("manifest.json", "manifest.yaml") if path in files), None):
+        found["manifest"] = (json.loads if path.endswith(".json") else yaml.safe_load)(files.pop(path))
         runtime = found["manifest"].get("runtime", {})
         if isinstance(files.get(runtime.get("entry")), str):
             found["runtime"] = {"kind": runtime["kind"], "source": files.pop(runtime["entry"])}
