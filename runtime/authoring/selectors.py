@@ -150,7 +150,8 @@ class ProposedAction:
     @classmethod
     def of(cls, action: Action) -> "ProposedAction":
         copied = action.model_dump(mode="json", include=set(cls.__dataclass_fields__))
-        return cls(**copied | {"limits": limits_of(action)})
+        copied["limits"] = limits_of(action)
+        return cls(**copied)
 
 
 @dataclass(frozen=True)
@@ -193,7 +194,7 @@ def describe(bundle: Bundle) -> Proposal:
 def proposal(person: User | None, approval_id: UUID) -> Proposal:
     """The code that a management tool's call froze, for someone who may see its approval."""
     request = approvals.requests(person).filter(pk=approval_id, tool__instance=None).first()
-    call = request and Call.objects.filter(pk=request.about).first()
+    call = Call.objects.filter(pk=request.about).first() if request else None
     if request is None or call is None or call.bundle is None:
         raise NotFound("There is no such proposal.")
     if request.digest not in ("", call.bundle.digest):

@@ -13,7 +13,7 @@ from audit.catalogue import registry as events
 from foundation import encryption
 from foundation.errors import Refusal
 from toolcrib.home import Home
-from toolcrib.stack.configuration import random_key, read_values, write_values
+from toolcrib.stack.configuration import read_values, write_values
 from workspaces.signin.adapters import rotate_second_factors
 
 _LOCK = 0x70_01_C2_1C
@@ -56,7 +56,7 @@ def rotate(home: Home, *, retire: bool) -> dict[str, Any]:
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_advisory_lock(%s)", [_LOCK])
         try:
-            keys = [random_key(), *encryption.keys()] if managed else encryption.keys()
+            keys = [Fernet.generate_key().decode(), *encryption.keys()] if managed else encryption.keys()
             if managed:
                 _save(home, keys)
             values = _reencrypt(keys)

@@ -73,7 +73,7 @@ class Descriptors(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceVie
         """Publish a named tool from a published bundle. A later publication of the name waits for an upgrade."""
         body = NewDescriptor.read(request.data)
         package = selectors.package(self.actor.person, self.workspace.id, body.pop("package"))
-        expected = {key: body.pop(key) for key in ("digest", "input_schema", "output_schema") if key in body}
+        expected = {key: body.pop(key) for key in [*body] if key in ("digest", "input_schema", "output_schema")}
         descriptor = descriptors.publish_descriptor(package, **body, expected=expected, actor=self.actor)
         return Response(DescriptorSerializer(self.get_queryset().get(pk=descriptor.pk)).data, status=201)
 
@@ -91,7 +91,7 @@ class Descriptors(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceVie
 class CatalogueEntry(serializers.Serializer[Any]):
     name = serializers.CharField()
     mcp_name = serializers.CharField()
-    instance = serializers.CharField()  # type: ignore[assignment]
+    instance = serializers.CharField()
     description = serializers.CharField(allow_blank=True)
     version = serializers.CharField()
     digest = serializers.CharField()

@@ -123,7 +123,7 @@ class Packages(InstanceRoutes):
         return Response(shapes.ProposalSerializer(describe(selectors.draft_of(self.get_object()))).data)
 
     @extend_schema(request=draft_tests.NewTest, **draft_tests.WAITS)
-    @action(["POST"], detail=True)
+    @action(["POST"], detail=True)  # type: ignore[type-var]
     @on_event_loop
     async def test(self, request: HttpRequest, slug: str, id: str) -> HttpResponse:
         """Run one action of the draft in a worker, with the default instance's secrets."""

@@ -55,7 +55,7 @@ def _frozen(context: Context) -> Bundle:
 
 def _approvers(context: Context) -> list[User]:
     approving = Decision.objects.filter(
-        request__about=context.actor.call_id, request__status=RequestStatus.APPROVED, verdict=Verdict.APPROVE
+        request__about=context.work.call_id, request__status=RequestStatus.APPROVED, verdict=Verdict.APPROVE
     )
     return [decision.person for decision in approving.select_related("person")]
 

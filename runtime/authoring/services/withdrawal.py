@@ -24,7 +24,8 @@ from workspaces.models import Permission
 
 def _withdraw(package: Package, which: Q, message: str, actor: Actor) -> int:
     """The call that makes this change, if one does, goes on."""
-    found = Call.objects.filter(which, workspace=package.workspace).exclude(pk=actor.call_id)
+    found = Call.objects.filter(which, workspace=package.workspace)
+    found = found.exclude(pk=actor.call_id) if actor.call_id else found
     return calls.withdraw(found, Ending.failure(Status.FAILED, "revoked", message), actor=actor)
 
 

@@ -128,7 +128,7 @@ def test_an_agent_authors_over_mcp_and_its_secret_is_nowhere_in_clear(space, sta
     assert done("gateway_docs_get", {"topic": "package-storage"})["content"]
     assert done("gateway_examples_list", {})["examples"]
     example = done("gateway_examples_get", {"id": "staged-mutations-libsql"})
-    assert done(TOOLS + "validate", {key: example[key] for key in ("manifest", "runtime")})["valid"]
+    assert done(TOOLS + "validate", {key: example[key] for key in ("manifest", "runtime", "files")})["problems"] == []
     done(TOOLS + "create", package_body('return { key: gateway.secrets.get("key") };', **KEYED))
     with broker.client().monitor() as monitor:
         done(TOOLS + "set_secret", demo | {"secretName": "key", "value": marker})
