@@ -58,13 +58,12 @@ class Batcher:
         self._committed = committed
         self._waiting: queue.SimpleQueue[tuple[Row, Future[Returned | None]]] = queue.SimpleQueue()
         self._connection: psycopg.Connection[Any] | None = None
-        self._thread = threading.Thread(target=self._serve, name="batcher", daemon=True)
         self._unstarted = threading.Lock()
 
     def submit(self, row: Row) -> Future[Returned | None]:
         """The future gives what the statement returned for this row, or None if the row had no effect."""
         if self._unstarted.acquire(blocking=False):
-            self._thread.start()
+            threading.Thread(target=self._serve, name="batcher", daemon=True).start()
         future: Future[Returned | None] = Future()
         future.set_running_or_notify_cancel()
         self._waiting.put((row, future))

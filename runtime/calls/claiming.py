@@ -50,7 +50,7 @@ _CLAIM = Statement(f"""
     FROM claimed""")
 
 _batcher = Batcher(_CLAIM)
-_WORKER = f"{socket.gethostname()}:{os.getpid()}"
+_HOST = socket.gethostname()
 
 
 @lru_cache(maxsize=10_000)
@@ -80,7 +80,7 @@ def claim_here(call_id: str, stop: threading.Event) -> Work:
 
 
 def _started(call_id: str) -> Row:
-    return recording.draft(events.CALL_STARTED, actor=recording.SYSTEM, call=call_id, data={"worker": _WORKER})
+    return recording.draft(events.CALL_STARTED, actor=recording.SYSTEM, call=call_id, data={"worker": f"{_HOST}:{os.getpid()}"})
 
 
 def _work(call_id: str, claimed: Returned, stop: threading.Event) -> Work:
