@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import platformdirs
 
@@ -130,7 +131,7 @@ def running() -> Iterator[Peer]:
             login = {"email": "admin@example.com", "password": environment["PLATFORM_ADMIN_PASSWORD"]}
             session = client.using(client.post("/auth/email/login", login)["access_token"])
             token = session.post("/tokens", {"name": "benchmark", "expires_in_days": 1})["access_token"]
-            pids = [service.process.pid for service in (gateway, database, broker)]
-            yield Peer(client.using(token), gateway.process.pid, pids, start_seconds)
+            pids = [cast(subprocess.Popen[bytes], service.process).pid for service in (gateway, database, broker)]
+            yield Peer(client.using(token), pids[0], pids, start_seconds)
         finally:
             supervisor.stop(10)

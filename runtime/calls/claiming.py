@@ -80,7 +80,9 @@ def claim_here(call_id: str, stop: threading.Event) -> Work:
 
 
 def _started(call_id: str) -> Row:
-    return recording.draft(events.CALL_STARTED, actor=recording.SYSTEM, call=call_id, data={"worker": f"{_HOST}:{os.getpid()}"})
+    return recording.draft(
+        events.CALL_STARTED, actor=recording.SYSTEM, call=call_id, data={"worker": f"{_HOST}:{os.getpid()}"}
+    )
 
 
 def _work(call_id: str, claimed: Returned, stop: threading.Event) -> Work:

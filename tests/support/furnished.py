@@ -40,7 +40,9 @@ class Furnished:
         found = {"events": set(Event.objects.filter(log=workspace.log_id).values_list("id", flat=True))}
         for model in apps.get_models():
             # Messages on their way out, and the tallies behind the metrics, change in their own time.
-            if not issubclass(model, (Outgoing, Tally, TallyMark)) and any(column.name == "workspace" for column in model._meta.fields):
+            if not issubclass(model, (Outgoing, Tally, TallyMark)) and any(
+                column.name == "workspace" for column in model._meta.fields
+            ):
                 found[model._meta.label] = list(model.objects.filter(workspace=workspace).order_by("pk").values())
         return found
 
@@ -88,7 +90,13 @@ def furnish(upstream):
             "grants": {"subject": member.subject, "tool": tool},
             "approval-rules": {"tool": tool, "approvers": [space.subject]},
             "budgets": {"max_calls": 10_000, "period": "month"},
-            "descriptors": {"name": f"custom_{mark}", "package": mark, "version": version, "action": "run", "isolated": False},
+            "descriptors": {
+                "name": f"custom_{mark}",
+                "package": mark,
+                "version": version,
+                "action": "run",
+                "isolated": False,
+            },
             f"packages/{mark}/test": {"action": "run"},
             "audit/schedules": {"destination": "home", "enabled": False},
             "audit/exports": {},
