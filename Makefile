@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo run test lint bench chaos
+.PHONY: install demo run test test-production test-stack test-clients test-api test-install lint bench chaos
 
 install: .venv/installed
 
@@ -17,7 +17,15 @@ run: install
 	$(BIN)/toolcrib up
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3
+
+test-production: test-stack test-clients test-api test-install
+
+test-stack: install
+	$(BIN)/pytest tests/production/test_up.py tests/production/test_machines.py tests/production/test_limits.py
+
+test-clients test-api test-install: test-%: install
+	$(BIN)/pytest tests/production/test_$*.py
 
 lint: install
 	$(BIN)/ruff check .

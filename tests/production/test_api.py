@@ -1,0 +1,47 @@
+"""Schemathesis, against the OpenAPI description."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+# Left out: these take an address or source code, so generated values could make the platform send something anywhere.
+SENDING = r"^POST .*/(channels|webhooks|packages)/$|^PUT .*/packages/\{id\}/$"
+# These can end the token's own access, so they get a workspace of their own.
+LOCKING = r"^(DELETE|PUT) .*/(tokens|members)/|^PATCH .*\{slug\}/$"
+
+
+@pytest.fixture(scope="session")
+def schemathesis(request):
+    folder = request.config.cache.mkdir("schemathesis")
+    if not (folder / "bin/schemathesis").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", "schemathesis==4.32.5"], check=True)
+    return folder / "bin/schemathesis"
+
+
+@pytest.mark.parametrize("locking", [False, True])
+def test_no_request_gets_a_fault_or_an_undescribed_reply(space, schemathesis, tmp_path, locking):
+    tool = space.publish(auth={"secrets": [{"name": "key", "required": False}]})
+    space.grant(space, tool)
+    space.call(tool)
+    space.agent_with(tool, "ask").call(tool)
+    space.member("approver")
+    (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.slug" = "{space.workspace}"\n')
+    chosen = ["--include-name-regex", LOCKING] if locking else ["--exclude-name-regex", f"{SENDING}|{LOCKING}"]
+    done = subprocess.run(
+        [
+            *(schemathesis, "run", f"{space.url}/api/v1/schema/", "--header", f"Authorization: Bearer {space.token}"),
+            *("--checks", CHECKS, "--phases", "coverage,fuzzing", "--max-examples", "10", "--seed", "1", *chosen),
+            *("--suppress-health-check", "all", "--max-redirects", "0", "--continue-on-failure", "--no-shrink"),
+        ],
+        cwd=tmp_path,
+        env=os.environ | {"SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("schemathesis_hooks.py"))},
+        check=False,
+    )
+    assert done.returncode == 0
+    if not locking:
+        assert len(space.all("agents/")) > 1, "it never got past authentication"
