@@ -25,7 +25,7 @@ def schemathesis(request):
 
 @pytest.mark.parametrize("locking", [False, True])
 def test_no_request_gets_a_fault_or_an_undescribed_reply(space, schemathesis, tmp_path, locking):
-    tool = space.publish(auth={"secrets": [{"name": "key", "required": False}]})
+    tool = space.publish(auth={"secrets": [{"name": "key"}]})
     space.grant(space, tool)
     space.call(tool)
     space.agent_with(tool, "ask").call(tool)
