@@ -11,7 +11,8 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.utils import timezone
 
-from audit.models import Head, Schedule
+from audit.review.grants import awaiting_revocation
+from audit.selectors import alarms, failing_schedules
 from registry.grants.models import Grant
 from registry.models import Bundle
 from runtime.approvals import selectors as approvals
@@ -46,13 +47,16 @@ def _counted(count: int, one: str, several: str) -> str:
 
 def _of_the_log(visit: Visit, *, owner: bool) -> Iterator[Matter]:
     log = visit.workspace.log_id
-    alarmed = Head.objects.filter(log=log).exclude(alarm="").exists()
+    alarmed = alarms().filter(log=log).exists()
     if alarmed and can(visit.person, Permission.REVIEW_LOG, visit.workspace):
         link = reverse("review-integrity", args=[visit.workspace.slug])
         yield Matter("bad", "The audit log failed its integrity check.", "See why", link)
-    if owner and (count := Schedule.objects.filter(log=log, enabled=True, failures__gt=0).count()):
+    if owner and (count := failing_schedules().filter(log=log).count()):
         sentence = _counted(count, "export schedule is failing.", "export schedules are failing.")
         yield Matter("bad", sentence, "See why", _list("audit_schedule"))
+    if owner and (count := len(awaiting_revocation(log))):
+        sentence = f"An access review marked {_counted(count, 'grant', 'grants')} for you to revoke."
+        yield Matter("warn", sentence, "See the review", reverse("review-access", args=[visit.workspace.slug]))
 
 
 def _of_calls(visit: Visit) -> Iterator[Matter]:

@@ -1,7 +1,11 @@
 """The approvals inbox: requests that wait on people, and the page on which one is decided or answered."""
 
+from base64 import b64decode
+from contextlib import suppress
+from io import BytesIO
 from typing import Any
 from uuid import UUID
+from zipfile import ZipFile
 
 from django import forms
 from django.contrib import messages
@@ -18,6 +22,7 @@ from runtime.approvals.api.requests import MAX_REASON_LENGTH
 from runtime.approvals.models import Request, RequestKind, RequestStatus, Verdict
 from runtime.approvals.prompts import MAX_ANSWER_LENGTH, Prompt
 from runtime.approvals.services import requests
+from runtime.authoring.selectors import proposal
 from toolcrib.pages.base import Text, Visit, page
 from toolcrib.pages.readable import revealed
 
@@ -138,6 +143,8 @@ def detail(visit: Visit, request_id: UUID) -> HttpResponse:
     }
     if not visit.polling:
         context["arguments"] = selectors.parsed(asked.arguments)
+        with suppress(NotFound):
+            context["proposal"] = proposal(visit.person, asked.id)
     return visit.render("approvals/request.html", **context)
 
 
@@ -148,3 +155,11 @@ def _download(content: str | bytes, content_type: str, name: str) -> HttpRespons
 @page
 def arguments(visit: Visit, request_id: UUID) -> HttpResponse:
     return _download(_in_full(visit, request_id).arguments or "null", "application/json", f"{request_id}.json")
+
+
+@page
+def source(visit: Visit, request_id: UUID) -> HttpResponse:
+    with ZipFile(packed := BytesIO(), "w") as archive:
+        for file in proposal(visit.person, _in_full(visit, request_id).id).files:
+            archive.writestr(file.path, file.content if file.encoding == "utf-8" else b64decode(file.content))
+    return _download(packed.getvalue(), "application/zip", f"{request_id}.zip")

@@ -44,6 +44,9 @@ MENU: dict[str, list[Entry]] = {
     ],
     "Tools": [
         Entry("Packages", "package_2", "/admin/registry/package/"),
+        Entry("Versions", "deployed_code", "/admin/registry/bundle/"),
+        Entry("Instances", "stacks", "/admin/registry/instance/", _AUTHOR),
+        Entry("Named tools", "label", "/admin/registry/descriptor/", _AUTHOR),
         Entry("Tools", "construction", "/admin/registry/tool/"),
         Entry("Secrets", "key", "/admin/registry/secret/", _AUTHOR),
     ],
@@ -70,7 +73,7 @@ MENU: dict[str, list[Entry]] = {
         Entry("Export schedules", "cloud_upload", "/admin/audit/schedule/", _OWNER),
     ],
 }
-_FOLDED = ("People", "Settings")
+_FOLDED = ("Tools", "People", "Settings")
 """Unless they are in use, so that the menu fits a laptop's screen."""
 
 

@@ -9,6 +9,7 @@ _PAGES = [
     path("approvals/", inbox.listing, name="approvals"),
     path("approvals/<uuid:request_id>/", inbox.detail, name="approval"),
     path("approvals/<uuid:request_id>/arguments/", inbox.arguments, name="approval-arguments"),
+    path("approvals/<uuid:request_id>/source/", inbox.source, name="approval-source"),
     path("explorer/", explorer.start, name="explorer"),
     path("explorer/<uuid:session_id>/", explorer.explore, name="explorer-session"),
     path("explorer/<uuid:session_id>/connect/", explorer.connect, name="explorer-connect"),
