@@ -165,6 +165,7 @@ REST_FRAMEWORK = {
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_SCHEMA_CLASS": "foundation.openapi.Schema",
     "EXCEPTION_HANDLER": "foundation.rest.handle_exception",
+    "DEFAULT_METADATA_CLASS": None,  # The OpenAPI description says what OPTIONS would.
     "UNAUTHENTICATED_USER": None,
     "URL_FORMAT_OVERRIDE": None,
 }
