@@ -1,6 +1,6 @@
 """Running one action of a draft: what a person's test and an agent's have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -46,11 +46,13 @@ def secrets_of_others(bundle: Bundle, subject: str) -> list[Secret]:
     return configuration.declared_among(stored, manifest_of(bundle.id))
 
 
-def run(work: Work, tool: Implementation, arguments: Any, hidden: Sequence[str]) -> Outcome:
+def run(
+    work: Work, tool: Implementation, arguments: Any, hidden: Sequence[str], may_use_secrets: Callable[[], None]
+) -> Outcome:
     """Only workers call this. A question for people is not asked: it is the result."""
     connection.close()  # The code may take minutes, and the pool is small.
     opened = Opened(jsontext.dumps(arguments), tuple(hidden))
-    outcome = sandboxed.run(replace(work, tool=tool, bundle_id=tool.bundle_id, arguments=opened))
+    outcome = sandboxed.run(replace(work, tool=tool, bundle_id=tool.bundle_id, arguments=opened), may_use_secrets)
     if outcome.input_request:
         return replace(outcome, result=b'{"userInputRequest":%b}' % outcome.input_request, input_request=None)
     return finishing.checked(outcome, tool)

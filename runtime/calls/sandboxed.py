@@ -1,5 +1,6 @@
 """Running one action of a bundle in the sandbox, for a claimed call."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from uuid import UUID
 
@@ -21,8 +22,11 @@ def _configuration(instance_id: UUID, bundle_id: UUID, digest: str, revision: in
         return configuration(instance_id, bundles.verified_content(bundle_id, digest).manifest)
 
 
-def run(work: Work) -> Outcome:
-    """Run `work.tool.action`, from the bundle and under the instance that `work.tool` names."""
+def run(work: Work, may_use_secrets: Callable[[], None] | None = None) -> Outcome:
+    """Run `work.tool.action`, from the bundle and under the instance that `work.tool` names.
+
+    `may_use_secrets` can refuse. It is asked after the values are read, so none can be set behind its back.
+    """
     tool = work.tool
     assert tool.instance_id and tool.bundle_id
     key = (tool.instance_id, tool.bundle_id, tool.digest, work.revision)
@@ -31,6 +35,8 @@ def run(work: Work) -> Outcome:
         content = persistently(lambda: bundles.verified_content(key[1], tool.digest))
     except Conflict as mismatch:
         return Outcome(failure=Failure(ErrorCode.UNAVAILABLE, mismatch.message))
+    if may_use_secrets:
+        borrowed()(may_use_secrets)()
     bridge = Bridge(work) if tool.action.builtins else None
     outcome = runner.run(
         invocation(

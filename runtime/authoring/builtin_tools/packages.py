@@ -227,9 +227,12 @@ def test(context: Context, arguments: Arguments) -> Any:
     bundle = _frozen(context)
     require(context.actor, Permission.EDIT_PACKAGE, bundle.package)
     draft_tool = trying.draft_tool(bundle, arguments["action"])
-    if foreign := trying.secrets_of_others(bundle, context.actor.ref):
-        _need_approval(context, foreign[0].name)
-    return trying.run(context.work, draft_tool, _params(arguments), context.work.arguments.hidden)
+
+    def may_use_secrets() -> None:
+        if foreign := trying.secrets_of_others(bundle, context.actor.ref):
+            _need_approval(context, foreign[0].name)
+
+    return trying.run(context.work, draft_tool, _params(arguments), context.work.arguments.hidden, may_use_secrets)
 
 
 def _publish_terms(caller: Caller, arguments: Arguments) -> Terms:

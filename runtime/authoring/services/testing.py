@@ -119,7 +119,6 @@ def _claim(test_id: UUID) -> Work | None:
     try:
         authorize_package(Actor.of(test.person), Permission.EDIT_PACKAGE, test.bundle.package)
         tool = trying.draft_tool(test.bundle, test.action)
-        _check_secrets(test.bundle, test.person)
     except Refusal as refusal:
         _end(test.id, Status.QUEUED, Ending.failure(Status.FAILED, "revoked", refusal.message))
         return None
@@ -164,8 +163,17 @@ def run_test(test_id: UUID) -> None:
     work = _claim(test_id)
     if work is None:
         return
-    with _held(test_id, work.stop):
-        outcome = trying.run(work, work.tool, jsontext.loads(work.arguments.text), work.arguments.hidden)
+
+    def may_use_secrets() -> None:
+        test = DraftTest.objects.get(pk=test_id)
+        _check_secrets(test.bundle, test.person)
+
+    try:
+        with _held(test_id, work.stop):
+            arguments = jsontext.loads(work.arguments.text)
+            outcome = trying.run(work, work.tool, arguments, work.arguments.hidden, may_use_secrets)
+    except NotPermitted as refusal:
+        outcome = Ending.lapsed(refusal).outcome
     if outcome.failure and outcome.failure.code == ErrorCode.STOPPED:
         outcome = finishing.failed(outcome, "revoked", "The test was stopped, because its code was withdrawn.")
     status = (

@@ -11,10 +11,14 @@ from itertools import takewhile
 import psycopg
 import pytest
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, connection, transaction
 
+from audit.models import Payload
 from foundation import broker, encryption
 from registry.models import Bundle, BundleFile, Descriptor, Package
+from runtime.authoring.conf import ui_base
+from runtime.authoring.models import DraftTest
 from tests.support.authoring import toolcrib, toolcrib_json
 from tests.support.mcp import mcp_call, mcp_tools
 from tests.support.visitor import text_of, visitor
@@ -268,6 +272,28 @@ def test_the_admin_takes_a_package_through_its_life(space, outsider):
     assert space.agent_with("pkg:demo:run").call("pkg:demo:run")["result"] == 5
     version = f"/admin/registry/bundle/{package.bundles.get(version='2').pk}/"
     send(version + "publish-a-named-tool/", name="custom", action="run", scope="private")
+    send(version + "new-instance/", name="second")
+    instance = f"/admin/registry/instance/{package.instances.get(name='second').pk}/"
+    send(instance + "set-environment/", environment='{"REGION": "eu"}')
+    assert space.get("instances/second/")["environment"] == {"REGION": "eu"}
+    send(instance + "set-a-secret/", name="key", value="123")
+    send(instance + "delete-a-secret/", name="key")
+    assert space.agent_with("pkg:second:run").call("pkg:second:run")["error"]["code"] == "secret_missing"
+    send(page + "who-sees-it/", scope="private")
+    assert space.member("member").all("packages/") == []
+    send(page + "disable/")
+    assert space.get("packages/demo/")["disabled_at"]
+    send(page + "enable/")
+    send(
+        f"/admin/registry/bundle/{package.bundles.get(version='1').pk}/publish-a-named-tool/",
+        name="custom",
+        action="run",
+        scope="private",
+    )
+    send(
+        f"/admin/registry/descriptor/{Descriptor.objects.filter(name='custom', workspace=space.row).latest('pk').pk}/upgrade-to-this/"
+    )
+    assert space.agent_with("custom").call("custom")["version"] == "1"
     send(version + "revoke/", reason="bad")
     for model in (
         "registry/bundle",
@@ -298,3 +324,63 @@ def test_an_instance_of_one_add_on_has_only_its_tools_and_its_own_environment(sp
     assert agent.outcome(call)["result"] == {"at": "eu"}
     space.delete("instances/eu/")
     assert agent.all("tools/") == []
+
+
+def test_a_named_tool_reads_through_the_built_ins_that_its_descriptor_declares(space):
+    space.post("packages/", package_body("return await gateway.call(input.request.params.name, {});"))
+    toolcrib("publish", "demo", "--no-tools", space=space)
+    toolcrib(
+        "descriptor", "publish", "custom_reader", "demo", "1.0.0", "--builtin", "gateway_members_list", space=space
+    )
+    agent = space.agent_with("custom_reader")
+    assert (
+        agent.call("custom_reader", {"name": "gateway_members_list"})["result"]["members"][0]["subject"]
+        == space.subject
+    )
+    assert agent.call("custom_reader", {"name": "gateway_calls_list"})["status"] == "failed"
+    toolcrib("descriptor", "delete", "custom_reader", "--yes", space=space)
+    with refused(403):
+        agent.call("custom_reader")
+
+
+def test_write_only_parameters_of_a_test_are_not_logged(space):
+    schema = {"type": "object", "properties": {"pin": {"type": "string", "writeOnly": True}}}
+    space.post("packages/", package_body("return input.request.params.pin.length;", action={"inputSchema": schema}))
+    agent, test = authoring_agent(space), {"packageId": "demo", "action": "run"}
+    with refused(400, saying="writeOnlyParams"):
+        agent.call(TOOLS + "test", test | {"params": {"pin": "marker-4711"}})
+    call = agent.call(TOOLS + "test", test | {"writeOnlyParams": {"pin": "marker-4711"}})
+    assert call["result"] == 11
+    assert not Payload.objects.filter(event__log=space.row.log, content__contains="marker-4711").exists()
+
+
+def test_deleting_a_package_stops_its_running_test(space):
+    space.post("packages/", package_body("await new Promise(done => setTimeout(done, 25000));"))
+    test = space.post("packages/demo/test/?wait=0", {"action": "run"})
+    eventually(lambda: DraftTest.objects.filter(pk=test["id"], status="running").exists())
+    space.delete("packages/demo/")
+    [finished] = eventually(lambda: space.events(type="test.finished"), 20)
+    assert finished["data"]["error"] == "revoked"
+
+
+def test_the_storage_example_validates_as_an_agent_is_given_it(space):
+    agent = authoring_agent(space)
+    example = agent.call("gateway_examples_get", {"id": "staged-mutations-libsql"})["result"]
+    assert agent.call(TOOLS + "validate", {key: example[key] for key in ("manifest", "runtime")})["result"]["valid"]
+    assert "Turso" in str(agent.call("gateway_docs_get", {"topic": "package-storage"})["result"])
+
+
+@pytest.mark.parametrize(
+    ("public", "configured", "expected"),
+    [
+        ("http://127.0.0.1:8400", "", "http://ui.localhost:8400"),
+        ("https://tools.example.com", "", None),
+        ("https://tools.example.com", " HTTPS://ui.example.net/ ", "https://ui.example.net"),
+    ],
+)
+def test_hosted_pages_get_a_domain_apart(public, configured, expected):
+    base = ui_base(public, configured)
+    assert (base and base.geturl()) == expected
+    for related in ("https://example.com", "https://ui.tools.example.com"):
+        with pytest.raises(ImproperlyConfigured):
+            ui_base("https://tools.example.com", related)
