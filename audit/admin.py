@@ -86,6 +86,7 @@ class LogAdmin(Managed):
 
 @admin.register(Schedule)
 class ScheduleAdmin(Managed):
+    empty_text = "Add a schedule, and the log is delivered to storage outside this server."
     list_display = ["__str__", "workspace", "format", "enabled", "due_at", "state"]
     actions = ["run_now"]
 

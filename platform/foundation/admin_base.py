@@ -21,7 +21,11 @@ class ReadOnlyAdmin(ModelAdmin):
         raise NotImplementedError
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return self.visible_to(request.user)
+        # Django asks several times for one page, and a query about permissions takes a while to put together.
+        built = vars(request).setdefault("visible_rows", {})
+        if self not in built:
+            built[self] = self.visible_to(request.user)
+        return built[self].all()
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return request.user.is_active

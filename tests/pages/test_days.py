@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.pages.scenes import ask, proposing, questioner, request_path
-from tests.support.workspace import eventually
+from tests.support.workspace import eventually, package_body
 
 ORDER = {"type": "object", "required": ["order"], "properties": {"order": {"type": "integer"}}}
 
@@ -13,7 +13,8 @@ ORDER = {"type": "object", "required": ["order"], "properties": {"order": {"type
 def go(page, *titles):
     """Through the sidebar."""
     for title in titles:
-        page.get_by_role("navigation", name="Main").get_by_text(title).last.click()
+        menu = page.get_by_role("navigation", name="Main")
+        menu.locator("a:visible, summary", has_text=re.compile(title)).first.click()
 
 
 def press(page, name):
@@ -91,9 +92,23 @@ def test_an_approver_on_a_phone_sees_requests_arrive_and_keeps_what_they_type(sp
     expect(page.get_by_label("Alpha")).to_be_checked()
 
 
-def test_an_author_reads_their_agents_proposal_and_has_it_published(space, browse):
+def test_an_author_edits_and_publishes_and_their_agent_proposes_the_next_version(space, browse):
     author = space.member("author")
-    author.publish("return { rate: 5 };")
+    author.post("packages/", package_body("return { rate: 1 };"))
+    page = browse(author)
+    page.goto("/admin/")
+    go(page, "Tools", "Packages")
+    follow(page, "demo")
+    follow(page, "Edit source")
+    page.get_by_label("guest.js").fill("return { rate: 5 };")
+    press(page, "Edit source")
+    go(page, "Packages")
+    follow(page, "demo")
+    follow(page, re.compile("^Publish$"))
+    expect(page.locator("#content")).to_contain_text("rate: 5")
+    press(page, "Publish")
+    expect(page.get_by_text("Version 1.0.0 is published.")).to_be_visible()
+
     call = proposing(space, author, "return { rate: 7 }; // \u2066", version="1.1.0")
     page = browse(space)
     page.goto(request_path(space, call))
