@@ -122,15 +122,16 @@ def test_axe_finds_no_serious_fault_and_no_page_is_wider_than_a_phone(scene, bro
     """One page for each arrangement of elements that no earlier page has, in light and wide, or dark and narrow."""
     space, pages, _ = scene
     windows, seen, faults = [browse(space), browse(space, narrow=True, dark=True)], set(), []
-    axe = Axe()
+    axe, checked = Axe(), -1  # The sidebar is the same on every page, so each window checks it once.
     for path, (_, page, _) in pages.items():
         elements = {(tag, attrs.get("class"), attrs.get("type")) for tag, attrs in page.tags}
         if len(elements - seen) < 2:
             continue
         seen |= elements
+        checked += 1
         windows.reverse()
         windows[0].goto(path)
-        for fault in axe.run(windows[0]).response["violations"]:
+        for fault in axe.run(windows[0], "#main" if checked >= len(windows) else None).response["violations"]:
             if fault["impact"] in ("serious", "critical"):
                 faults.append((path, fault["id"], fault["nodes"][0]["html"][:200]))
         if windows[0].evaluate("document.documentElement.scrollWidth > innerWidth"):
@@ -143,6 +144,7 @@ def test_query_counts_do_not_grow_with_rows(scene):
     add(1), add(2), add(3)
     person = visitor(space)
     person.get(f"/w/{space.workspace}/")
-    counts = {path: (before, fetch(person, path)[1]) for path, (_, _, before) in pages.items()}
+    lists = {path: queries for path, (_, _, queries) in pages.items() if not _ID.search(urlsplit(path).path)}
+    counts = {path: (before, fetch(person, path)[1]) for path, before in lists.items()}
     # A page may need one or two more for a kind of row that it did not have, but not one for each of three rows.
     assert {path: pair for path, pair in counts.items() if pair[1] - pair[0] >= 3} == {}

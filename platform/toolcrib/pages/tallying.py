@@ -11,6 +11,7 @@ from django.db.models.functions import TruncDay
 from django.utils import timezone
 
 from foundation.ids import ids_from
+from runtime.calls.finishing import WORKER_LOST
 from runtime.calls.models import UNSETTLED, Call
 from runtime.calls.states import OPEN, Status
 from toolcrib.models import Tally, TallyMark
@@ -48,8 +49,9 @@ def sources(workspace: Workspace) -> Iterator[list[QuerySet[Any]]]:
 
 
 def _changeable() -> Q:
-    """A job can be charged for a poll that was under way when it ended, and an unknown one can be taken up again."""
-    return Q(status__in=OPEN) | UNSETTLED | Q(durable=True, finished_at__gt=timezone.now() - timedelta(days=1))
+    """Even after its end, a call can be charged by a worker that was taken for lost, and a job for its last poll."""
+    late = Q(error_code=WORKER_LOST) | Q(durable=True, finished_at__gt=timezone.now() - timedelta(days=1))
+    return Q(status__in=OPEN) | UNSETTLED | late
 
 
 @transaction.atomic
