@@ -22,7 +22,7 @@ test: install
 test-production: test-stack test-clients test-api test-install
 
 test-stack: install
-	$(BIN)/pytest tests/production/test_up.py tests/production/test_machines.py tests/production/test_limits.py
+	$(BIN)/pytest $(patsubst %,tests/production/test_%.py,up demo backups machines limits)
 
 test-clients test-api test-install: test-%: install
 	$(BIN)/pytest tests/production/test_$*.py

@@ -1,6 +1,13 @@
-"""Keeps generated requests harmless. Schemathesis loads this in an environment of its own."""
+"""Keeps generated requests harmless, and points half of them at real objects. Schemathesis loads this."""
+
+import itertools
+import json
+import os
 
 import schemathesis
+
+REAL = json.loads(os.environ["REAL_OBJECTS"])
+_turns = itertools.cycle([True, False])
 
 
 @schemathesis.hook
@@ -9,3 +16,10 @@ def before_call(context, case, **_):
         case.body["tool"] = "pkg:demo:run"  # A built-in tool could be given source to run.
     if isinstance(case.query, dict) and "wait" in case.query:
         case.query["wait"] = 0
+    if next(_turns) and case.method != "DELETE":
+        for values in (case.path_parameters, case.body):
+            if isinstance(values, dict):
+                values.update({key: REAL[key] for key in values.keys() & REAL.keys() if isinstance(values[key], str)})
+        collection = case.path.partition("/{id}")[0].removeprefix("/api/v1/workspaces/{slug}/")
+        if f"{collection}/" in REAL:
+            case.path_parameters["id"] = REAL[f"{collection}/"]

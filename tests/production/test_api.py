@@ -1,5 +1,6 @@
 """Schemathesis, against the OpenAPI description."""
 
+import json
 import os
 import subprocess
 import sys
@@ -27,9 +28,16 @@ def schemathesis(request):
 def test_no_request_gets_a_fault_or_an_undescribed_reply(space, schemathesis, tmp_path, locking):
     tool = space.publish(auth={"secrets": [{"name": "key"}]})
     space.grant(space, tool)
-    space.call(tool)
-    space.agent_with(tool, "ask").call(tool)
+    call, agent = space.call(tool), space.agent_with(tool, "ask")
+    agent.call(tool)
     space.member("approver")
+    space.post("groups/", {"name": "Finance", "members": []})
+    session = space.post("sessions/", {"agent": agent.subject})
+    lists = ("agents", "approvals", "calls", "grants", "groups", "sessions", "descriptors", "audit/events")
+    real = {f"{name}/": each["id"] for name in lists for each in space.get(f"{name}/")["results"][:1]}
+    real |= {"packages/": "demo", "instances/": "demo", "audit/receipts/": call["id"], "session_id": session["id"]}
+    real |= {"tool": tool, "subject": agent.subject, "agent": agent.subject, "package": "demo", "action": "run"}
+    hooks = {"SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("schemathesis_hooks.py"))}
     (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.slug" = "{space.workspace}"\n')
     chosen = ["--include-name-regex", LOCKING] if locking else ["--exclude-name-regex", f"{SENDING}|{LOCKING}"]
     done = subprocess.run(
@@ -39,9 +47,9 @@ def test_no_request_gets_a_fault_or_an_undescribed_reply(space, schemathesis, tm
             *("--suppress-health-check", "all", "--max-redirects", "0", "--continue-on-failure", "--no-shrink"),
         ],
         cwd=tmp_path,
-        env=os.environ | {"SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("schemathesis_hooks.py"))},
+        env=os.environ | hooks | {"REAL_OBJECTS": json.dumps(real)},
         check=False,
     )
     assert done.returncode == 0
     if not locking:
-        assert len(space.all("agents/")) > 1, "it never got past authentication"
+        assert len(space.all("agents/")) > 2, "it never got past authentication"

@@ -3,6 +3,7 @@
 import json
 import shutil
 import stat
+import tarfile
 
 from tests.support.processes import LOOPBACK, toolcrib
 from tests.support.workspace import Space, eventually, refused
@@ -54,6 +55,23 @@ def test_a_restored_deployment_has_its_secrets_and_a_log_that_verifies(tmp_path,
         assert "operator" in [event["actor"] for event in Space.at(new).events(type="account.changed")]
         with refused(401):
             owner.get("tools/")
+
+
+def test_a_failed_restore_blocks_a_start_and_can_be_repeated_into_the_operators_database(space, servers, tmp_path):
+    good, bad, home = tmp_path / "good.tar", tmp_path / "bad.tar", tmp_path / "home"
+    toolcrib("backup", good)
+    with tarfile.open(good) as source, tarfile.open(bad, "w") as damaged:
+        for entry in source:
+            entry.size //= 2 if entry.name == "database.dump" else 1
+            damaged.addfile(entry, source.extractfile(entry))
+    urls = {"DATABASE_URL": servers.application, "MIGRATION_DATABASE_URL": servers.owner, "REDIS_URL": servers.broker}
+    assert "pg_restore failed" in toolcrib("restore", bad, "--home", home, status=1, **urls).stderr
+    assert "did not finish" in toolcrib("up", "--home", home, "--port", background.free_port(), status=1, **urls).stderr
+    toolcrib("restore", good, "--home", home, **urls)
+    assert toolcrib("audit", "--home", home, "key", "--workspace", space.workspace, **urls).stdout.split() == [
+        space.get("audit/key/")["key"]
+    ]
+    assert "has tables" in toolcrib("restore", good, "--home", tmp_path / "other", status=1, **urls).stderr
 
 
 def _checkpoints(home):
