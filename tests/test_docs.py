@@ -57,7 +57,7 @@ def test_the_quick_start_and_the_pages_after_it_run(stack, tmp_path):
     )
     export = script_of("audit.md")[0].replace("--json '{}'", "--json '{}' -o made.json").replace("/ID/", "/$(ready)/")
     ready = """ready() { id=$(python -c 'import json; print(json.load(open("made.json"))["id"])')
-        timeout 30 sh -c "until curl -sH '$AUTH' $API/exports/$id/ | grep -q ready; do sleep 0.1; done"; echo $id; }\n"""
+  timeout 30 sh -c "until curl -sH '$AUTH' $API/exports/$id/ | grep -q ready; do sleep 0.1; done"; echo $id; }\n"""
     shell(ready + export, tmp_path, TOOLCRIB_URL=owner.url, TOOLCRIB_TOKEN=owner.token)
 
 
@@ -76,10 +76,11 @@ def test_every_command_and_option_in_a_script_exists(language, script):
     assert set(re.findall(r"^make ([\w-]+)", script, re.MULTILINE)) <= set(" ".join(targets).split())
     for line in re.findall(r"^[ \t]*(?:\w+=\S+ )*(?:\S*/)?toolcrib (.*)", script.replace("\\\n", " "), re.MULTILINE):
         command, words = main, shlex.split(line, comments=True)
-        while isinstance(command, click.Group):
-            _, (name, *words), _ = command.make_parser(click.Context(command)).parse_args(words)
-            command = command.commands[name]
-        command.make_parser(click.Context(command)).parse_args(words)
+        while True:
+            _, rest, _ = command.make_parser(click.Context(command)).parse_args(words)
+            if not (rest and isinstance(command, click.Group)):
+                break
+            command, words = command.commands[rest[0]], rest[1:]
 
 
 def validated(folder, name, document, files):

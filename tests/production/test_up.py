@@ -156,9 +156,9 @@ def test_it_uses_the_operators_servers_as_a_role_that_cannot_alter_the_log(serve
         assert len(psutil.Process(process.pid).children()) == 3
     assert ("owns the audit log" in log.read_text()) == (given == "an owner")
     if given != "an owner":
-        with psycopg.connect(read_values(home.services)["DATABASE_URL"]) as connection:
-            with pytest.raises(psycopg.errors.InsufficientPrivilege):
-                connection.execute("ALTER TABLE audit_event DISABLE TRIGGER insert_only")
+        url = read_values(home.services)["DATABASE_URL"]
+        with psycopg.connect(url) as connection, pytest.raises(psycopg.errors.InsufficientPrivilege):
+            connection.execute("ALTER TABLE audit_event DISABLE TRIGGER insert_only")
 
 
 @pytest.mark.parametrize("name", ["DATABASE_URL", "REDIS_URL"])

@@ -5,6 +5,7 @@ The checkpoint store is left out on purpose. It is what shows that a database wa
 
 import io
 import os
+import re
 import shutil
 import subprocess
 import tarfile
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import psycopg
 from django.conf import settings
+from django.db import connection, transaction
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from foundation.errors import Conflict, Invalid, Refusal
@@ -78,8 +80,8 @@ def restore(home: Home, source: Path) -> int:
 
 
 def _load(archive: tarfile.TarFile, home: Home) -> None:
-    with psycopg.connect(settings.MIGRATION_DATABASE_URL) as connection:
-        if connection.execute("SELECT WHERE to_regclass('django_migrations') IS NOT NULL").fetchall():
+    with psycopg.connect(settings.MIGRATION_DATABASE_URL) as owner:
+        if owner.execute("SELECT WHERE to_regclass('django_migrations') IS NOT NULL").fetchall():
             return  # An interrupted attempt got this far.
     with tempfile.NamedTemporaryFile(dir=home.path) as dump:
         shutil.copyfileobj(archive.extractfile(_DUMP) or io.BytesIO(), dump)
@@ -89,8 +91,6 @@ def _load(archive: tarfile.TarFile, home: Home) -> None:
 
 def _settle() -> int:
     """Migrate, and end the calls that had not started: the lost part of history may have run them."""
-    from django.db import transaction
-
     from runtime.approvals.models import RequestStatus
     from runtime.approvals.services import requests
     from runtime.calls import finishing
@@ -135,13 +135,22 @@ def _text(archive: tarfile.TarFile, name: str) -> str:
     return (archive.extractfile(name) or io.BytesIO()).read(_MOST_TEXT_BYTES).decode("utf-8-sig")
 
 
+def _path_of(program: str) -> str:
+    """The operator's own, unless it is older than the server: such a one refuses to work with it."""
+    if path := shutil.which(program):
+        said = subprocess.run([path, "--version"], capture_output=True, text=True, check=False).stdout
+        with connection.cursor():
+            needed = connection.connection.info.server_version // 10_000
+        if (major := re.search(r"\d+", said)) and int(major[0]) >= needed:
+            return path
+    return str(programs.installed() / program)
+
+
 def _run(program: str, *options: str) -> None:
     """The password goes by the environment, where other accounts can't read it."""
     address = {name: str(value) for name, value in conninfo_to_dict(settings.MIGRATION_DATABASE_URL).items()}
     environment = os.environ | ({"PGPASSWORD": address.pop("password")} if "password" in address else {})
-    is_private = (Home(settings.HOME_DIR).postgres / "data").exists()
-    path = (not is_private and shutil.which(program)) or programs.installed() / program
-    command = [str(path), "--no-password", f"--dbname={make_conninfo('', **address)}", *options]
+    command = [_path_of(program), "--no-password", f"--dbname={make_conninfo('', **address)}", *options]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode:
         raise Refusal(f"{program} failed: {done.stderr.strip()}")
