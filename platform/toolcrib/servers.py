@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import socket
+import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -19,12 +20,16 @@ WORKER_THREADS = 256
 def set_up_django(*, checked: bool = False) -> None:
     import django
     from django.apps import apps
+    from django.conf import settings
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "toolcrib.settings"
     if checked:
         from toolcrib import preflight
 
         preflight.check()
+    if not settings.TRACING:
+        # redis-py imports this wherever it is installed, for metrics that we never switch on. None makes it absent.
+        sys.modules.setdefault("opentelemetry.sdk", None)  # type: ignore[arg-type]
     if not apps.ready:
         django.setup()
 

@@ -38,6 +38,12 @@ def test_behind_tls_the_deployment_check_is_clean(request):
     assert done.returncode == 0, done.stderr
 
 
+def test_with_tracing_off_a_server_loads_none_of_its_sdk():
+    script = """from toolcrib import servers; servers.import_shared(); import sys, toolcrib.asgi
+print([name for name in sys.modules if name.startswith("opentelemetry.sdk.")])"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [
