@@ -41,7 +41,8 @@ def populate(space, upstream, tool, number):
         if (input.request.params.fail) throw new Error(text); return {{ data: text }};"""
     own = space.publish(source, f"hostile{number}", action=action)
     space.grant(agent, own), space.grant(agent, tool, "ask"), space.grant(agent, "pkg:video:render")
-    agent.call(own, {text: text}), agent.call(own, {"fail": True}), agent.outcome(agent.call("pkg:video:render"))
+    agent.call(own, {text: text}), agent.call(own, {"fail": True})
+    assert agent.outcome(agent.call("pkg:video:render", {"scene": text}))["status"] == "outcome_unknown"
     member.decide(agent.call(tool, {text: [text]}), "reject", reason=text)
     agent.call(tool, {text: text})
     with refused(403):

@@ -68,7 +68,7 @@ MENU: dict[str, list[Entry]] = {
         Entry("Budgets", "savings", "/admin/calls/budget/", _OWNER),
         Entry("Approval rules", "gavel", "/admin/approvals/rule/", _OWNER),
         Entry("Channels", "notifications", "/admin/approvals/channel/", _OWNER),
-        Entry("Webhooks", "webhook", "/admin/calls/webhook/", _OWNER),
+        Entry("Webhooks", "webhook", "/admin/calls/webhook/", _AGENTS),
         Entry("Log retention", "history", "/admin/audit/log/", _OWNER),
         Entry("Export schedules", "cloud_upload", "/admin/audit/schedule/", _OWNER),
     ],
