@@ -145,7 +145,9 @@ def test_query_counts_do_not_grow_with_rows(scene):
     add(1), add(2), add(3)
     person = visitor(space)
     person.get(f"/w/{space.workspace}/")
-    lists = {path: queries for path, (_, _, queries) in pages.items() if not _ID.search(urlsplit(path).path)}
-    counts = {path: (before, fetch(person, path)[1]) for path, before in lists.items()}
+    grown = {path: queries for path, (_, _, queries) in pages.items() if not _ID.search(urlsplit(path).path)}
     # A page may need one or two more for a kind of row that it did not have, but not one for each of three rows.
-    assert {path: pair for path, pair in counts.items() if pair[1] - pair[0] >= 3} == {}
+    # It is asked again, since some review pages first bring their tallies up to date, which the next visit is spared.
+    for _ in range(3):
+        grown = {path: before for path, before in grown.items() if fetch(person, path)[1] - before >= 3}
+    assert grown == {}
