@@ -50,6 +50,11 @@ def subjects(person: User | None) -> QuerySet[Subject]:
     return Subject.objects.filter(workspace__in=workspaces_of(person))
 
 
+def agent(workspace: Workspace, ref: str) -> Subject:
+    """Where an agent is expected, its bare id or name is enough."""
+    return subject(workspace, ref if ref.partition(":")[0] in SubjectKind.values and ":" in ref else f"agent:{ref}")
+
+
 def subject(workspace: Workspace, ref: str) -> Subject:
     """By `kind:id`, or by `kind:name`. A member's name is their email address."""
     kind, _, text = ref.partition(":")
@@ -62,12 +67,12 @@ def subject(workspace: Workspace, ref: str) -> Subject:
         found = list(
             of_kind.filter(
                 name=text.lower() if kind == SubjectKind.USER else normalize("NFC", text), suspended_at=None
-            )[:2]
+            )[:10]
         )
     if not found:
         raise NotFound("There is no such subject.")
     if len(found) > 1:
-        raise Invalid(f'More than one {kind} is named "{text}". Give its id instead.')
+        raise Invalid(f'More than one {kind} is named "{text}". Give one of {", ".join(each.ref for each in found)}.')
     return found[0]
 
 

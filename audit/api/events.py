@@ -14,9 +14,10 @@ from rest_framework.response import Response
 
 from audit import proofs, receipts, selectors
 from audit.api.base import LogViewSet
+from audit.catalogue import all_types
 from audit.models import Event
 from audit.verify import notes
-from foundation.errors import Conflict
+from foundation.errors import Conflict, Invalid
 from foundation.ids import parse_id
 
 
@@ -54,6 +55,7 @@ class InclusionSerializer(serializers.Serializer[Any]):
 
 class EventFilter(django_filters.FilterSet):
     type = django_filters.CharFilter(method="by_type")
+    actor = django_filters.CharFilter(method="by_actor")
     since = django_filters.IsoDateTimeFilter(method="by_time")
     until = django_filters.IsoDateTimeFilter(method="by_time")
 
@@ -62,7 +64,14 @@ class EventFilter(django_filters.FilterSet):
         fields = ["call", "type", "actor"]
 
     def by_type(self, found: QuerySet[Event], name: str, value: str) -> QuerySet[Event]:
+        if value not in all_types():  # An empty list would read as "it never happened".
+            raise Invalid("type: There is no such type of event.")
         return selectors.of_type(found, value)
+
+    def by_actor(self, found: QuerySet[Event], name: str, value: str) -> QuerySet[Event]:
+        if "@" in value:
+            raise Invalid("actor: The log names people as user:ID, and holds no email addresses.")
+        return found.filter(actor=value)
 
     def by_time(self, found: QuerySet[Event], name: str, value: Any) -> QuerySet[Event]:
         return selectors.during(found, **{"since": None, "until": None, name: value})

@@ -28,15 +28,19 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(_text(path))
     except (ValueError, RecursionError) as error:
-        raise Unusable(f"{path} is not valid JSON ({error}).") from None
+        advice = "Of exports, only the ZIP form can be verified."
+        raise Unusable(f"{path} is not valid JSON ({error}). {advice}") from None
 
 
 def _value(path: Path, name: str) -> str:
-    """A file's text or, if it is a saved reply of the API, one value in it."""
+    """A file's text or, if it is a saved reply of the API, one value in it. A list under the plural wins."""
     text = _text(path).strip()
     if not text.startswith("{"):
         return text
-    if not isinstance(value := read_json(path).get(name), str):
+    reply = read_json(path)
+    if isinstance(several := reply.get(f"{name}s"), list) and several:
+        return "\n".join(map(str, several))
+    if not isinstance(value := reply.get(name), str):
         raise Unusable(f'{path} has no "{name}".')
     return value
 
@@ -82,6 +86,6 @@ def files_in(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         inside = sorted(path.glob("[!.]*.[zZ][iI][pP]")) if path.is_dir() else [path]
         if not inside:
-            raise Unusable(f"There are no exports in {path}.")
+            raise Unusable(f"There are no exports in {path} itself. Name the folder that holds one schedule's files.")
         found += inside
     return found

@@ -17,7 +17,10 @@ const body = JSON.stringify({ ...params, callId: context.callId });
 return await (await fetch("URL/" + action, { method: "POST", body })).json();"""
 _WORKFLOW = {
     **{step: step for step in ("start", "poll", "finalize")},
-    "taskId": "/id", "state": "/state", "succeeded": ["done"], "intervalSeconds": 0.1,
+    "taskId": "/id",
+    "state": "/state",
+    "succeeded": ["done"],
+    "intervalSeconds": 0.1,
 }
 _MODES = {"pay": "allow", "refund": "ask", "render": "allow"}
 

@@ -21,6 +21,7 @@ async function run(...statements) {
   });
   if (!response.ok) throw new Error(`The database answered ${response.status}`);
   const { results } = await response.json();
+  if (!Array.isArray(results)) throw new Error("storage_api_url is not the address of a libSQL server");
   const failed = results.find((result) => result.type === "error");
   if (failed) throw new Error(`The database refused: ${failed.error.message}`);
   const { cols, rows } = results[statements.length - 1].response.result;

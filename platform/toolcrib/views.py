@@ -35,7 +35,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if request.path.startswith("/" + API):
-        return refusal_response(NotFound("There is no such route."))
+        return refusal_response(NotFound("There is no such route. Every route ends with a slash."))
     return defaults.page_not_found(request, exception)
 
 

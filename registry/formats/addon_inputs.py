@@ -130,6 +130,8 @@ def _bind(
     may_be_option = item.position is not None and not ends_options
     if each["type"] == "string":
         each["not"] = {"pattern": "^-|\\x00" if may_be_option else "\\x00"}
+        if may_be_option:  # Refusals quote this part of the schema, so it says what it means.
+            each["not"] = {"description": "Text that starts with a hyphen", **each["not"]}
     elif may_be_option and each["type"] in ("integer", "number"):
         each.setdefault("minimum", 0)
     if may_be_option and any(str(bound)[:1] == "-" for bound in (each.get("minimum"), *each.get("enum", ()))):

@@ -88,7 +88,7 @@ def _check_start(budget: Budget, spending: Spending, *besides: UUID) -> None:
     reserved = sum(_cpu_limit_us(bundle, action) * count for bundle, action, count in kinds)
     if budget.max_cpu_seconds is not None and spending.cpu_us + reserved >= budget.max_cpu_seconds * 1e6:
         spent = spending.cpu_us >= budget.max_cpu_seconds * 1e6
-        what = f"{budget.max_cpu_seconds:g} CPU seconds a {budget.period}"
+        what = f"{budget.max_cpu_seconds:g} CPU seconds each {budget.period}"
         raise _exceeded(
             budget, what if spent else f"{what}, and calls under way may use the rest", until_period_ends=spent
         )
@@ -99,7 +99,7 @@ def admit(budgets: Iterable[Budget], *, starting: bool) -> None:
     for budget in budgets:
         spending = _spending(budget)
         if budget.max_calls is not None and spending.calls >= budget.max_calls:
-            raise _exceeded(budget, f"{budget.max_calls} calls a {budget.period}", until_period_ends=True)
+            raise _exceeded(budget, f"{budget.max_calls} calls each {budget.period}", until_period_ends=True)
         if starting or spending.cpu_us >= (
             math.inf if budget.max_cpu_seconds is None else budget.max_cpu_seconds * 1e6
         ):

@@ -40,7 +40,7 @@ class _Waiter:
     async def until_settled(self, report: Report, seconds: float) -> Report:
         """The call once it has ended or has a new question for people, or as it is when the time is up."""
         asked = (report.approval_id, report.input_id)
-        with suppress(TimeoutError):
+        try:
             async with asyncio.timeout(seconds):
                 while report.open and not (
                     report.status in WAITING_ON_PEOPLE and (report.approval_id, report.input_id) != asked
@@ -51,6 +51,9 @@ class _Waiter:
                         report = (
                             Report.from_bytes(message) if message else await in_thread(selectors.report_of, report.id)
                         )
+        except TimeoutError:
+            with suppress(DatabaseDown):  # No message tells that a call has started.
+                return await in_thread(selectors.report_of, report.id)
         return report
 
 

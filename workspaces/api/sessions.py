@@ -53,7 +53,7 @@ class Sessions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSe
     def create(self, request: Request, **path: Any) -> Response:
         """Start a session of an agent, with a short-lived token."""
         body = NewSession.read(request.data)
-        agent = selectors.subject(self.workspace, body.pop("agent"))
+        agent = selectors.agent(self.workspace, body.pop("agent"))
         session, secret = sessions.start_session(agent, **body, actor=self.actor)
         return Response({**SessionSerializer(session).data, "token": secret}, status=201)
 

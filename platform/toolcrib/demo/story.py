@@ -129,9 +129,7 @@ def _shown(call: Any, status: str) -> Any:
         raise Refusal(f"The call of {call['tool']} should be {status}, but is {call['status']}: {call['error']}")
     if usage := call["usage"]:
         _say(f"{status}: {json.dumps(call['result'])}")
-        _say(
-            f"It took {usage['cpu_ms']:.1f} ms of CPU and {usage['peak_memory_bytes'] / 2**20:.1f} MB of memory"
-        )
+        _say(f"It took {usage['cpu_ms']:.1f} ms of CPU and {usage['peak_memory_bytes'] / 2**20:.1f} MB of memory")
     else:
         _say(status)
     return call

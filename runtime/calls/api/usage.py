@@ -16,7 +16,7 @@ from runtime.calls.models import Budget, Period
 from runtime.calls.services.budgets import remove_budget, set_budget
 from workspaces.api.base import WorkspaceViewSet
 from workspaces.authentication import actor_of
-from workspaces.selectors import subject, workspace
+from workspaces.selectors import agent, workspace
 
 
 class UsageQuery(Body):
@@ -77,7 +77,7 @@ class BudgetSerializer(serializers.ModelSerializer[Budget]):
 
 
 class NewBudget(Body):
-    agent = serializers.CharField(required=False, help_text="A subject.")
+    agent = serializers.CharField(required=False, help_text="Its subject, id or name.")
     tool = serializers.CharField(required=False)
     period = serializers.ChoiceField(Period.choices, default=Period.DAY)
     max_calls = serializers.IntegerField(min_value=0, max_value=10**12, required=False, allow_null=True)
@@ -96,7 +96,7 @@ class Budgets(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet
         """Set a budget, in place of any earlier one for the same agent, tool and period."""
         body = NewBudget.read(request.data)
         if "agent" in body:
-            body["agent"] = subject(self.workspace, body["agent"])
+            body["agent"] = agent(self.workspace, body["agent"])
         if "tool" in body:
             body["tool"] = find_tool(self.workspace, body["tool"])
         return Response(BudgetSerializer(set_budget(self.workspace, **body, actor=self.actor)).data, status=201)

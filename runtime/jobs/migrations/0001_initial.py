@@ -5,30 +5,50 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('audit', '0005_unsealed'),
-        ('calls', '0002_revisions'),
+        ("audit", "0005_unsealed"),
+        ("calls", "0002_revisions"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Job',
+            name="Job",
             fields=[
-                ('call', models.OneToOneField(on_delete=django.db.models.deletion.DO_NOTHING, primary_key=True, serialize=False, to='calls.call')),
-                ('task_id', models.TextField(verbose_name="provider's id")),
-                ('state', models.TextField(blank=True)),
-                ('polls', models.PositiveIntegerField(default=0)),
-                ('failures', models.PositiveIntegerField(default=0, help_text='Polls in a row that failed.')),
-                ('deadline', models.DateTimeField()),
-                ('due_at', models.DateTimeField(help_text='When the next poll may be claimed.', null=True)),
-                ('woken_at', models.DateTimeField(help_text='When a worker was last told of that poll.', null=True)),
-                ('receipt_event', models.ForeignKey(db_constraint=False, db_index=False, help_text='Its details have the latest receipt.', null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='audit.event')),
+                (
+                    "call",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        serialize=False,
+                        to="calls.call",
+                    ),
+                ),
+                ("task_id", models.TextField(verbose_name="provider's id")),
+                ("state", models.TextField(blank=True)),
+                ("polls", models.PositiveIntegerField(default=0)),
+                ("failures", models.PositiveIntegerField(default=0, help_text="Polls in a row that failed.")),
+                ("deadline", models.DateTimeField()),
+                ("due_at", models.DateTimeField(help_text="When the next poll may be claimed.", null=True)),
+                ("woken_at", models.DateTimeField(help_text="When a worker was last told of that poll.", null=True)),
+                (
+                    "receipt_event",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        help_text="Its details have the latest receipt.",
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="audit.event",
+                    ),
+                ),
             ],
             options={
-                'indexes': [models.Index(condition=models.Q(('due_at__isnull', False)), fields=['due_at'], name='jobs_due')],
+                "indexes": [
+                    models.Index(condition=models.Q(("due_at__isnull", False)), fields=["due_at"], name="jobs_due")
+                ],
             },
         ),
     ]

@@ -211,3 +211,13 @@ def test_the_approver_sees_the_tools_preview(space):
     assert space.get(f"approvals/{call['approval_id']}/")["preview"] == {"result": {"look": 7}, "error": None}
     space.decide(call)
     assert agent.outcome(call)["result"] == {"commit": 7}
+
+
+def test_removing_a_member_ends_the_waiting_calls_of_their_agents(space, tool):
+    member = space.member("member")
+    agent = member.agent()
+    space.grant(agent, tool, "ask")
+    call = agent.call(tool)
+    [row] = [each for each in space.all("members/") if each["subject"] == member.subject]
+    space.delete(f"members/{row['id']}/")
+    assert (space.outcome(call)["error"]["code"], space.get("approvals/?status=pending")["results"]) == ("revoked", [])

@@ -184,3 +184,16 @@ def test_the_list_of_tools_follows_every_change_at_once(space):
     assert eventually(lambda: not listed())
     with refused(403):
         agent.call(tool)
+
+
+def test_a_forgotten_slash_is_refused_and_not_redirected(space):
+    with refused(404, saying="slash"):
+        space.post("calls", {"tool": "any"})
+
+
+def test_a_wait_that_runs_out_tells_how_the_call_stands(space):
+    tool = space.publish("await new Promise(done => setTimeout(done, 25000))")
+    agent = space.agent_with(tool)
+    assert eventually(lambda: agent.post("calls/?wait=0.5", {"tool": tool})["status"] == "running")
+    for call in agent.get("calls/")["results"]:
+        agent.post(f"calls/{call['id']}/cancel/")

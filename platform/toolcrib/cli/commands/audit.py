@@ -170,15 +170,19 @@ def export(out: Path, workspace: str | None, deployment: bool, form: str, payloa
 
 
 @audit.command()
-@click.argument("person", type=lambda text: UUID(text.removeprefix("user:")))
+@click.argument("person")
 @_one_log
 @click.option("--reason", default="")
-def erase(person: UUID, workspace: str | None, deployment: bool, reason: str) -> None:
-    """Erase the data of PERSON (user:ID) from a log. It can't be undone."""
+def erase(person: str, workspace: str | None, deployment: bool, reason: str) -> None:
+    """Erase the data of PERSON (an email address, or user:ID) from a log. It can't be undone."""
     operator = _operator(workspace, deployment)
     from audit import privacy
+    from foundation.ids import parse_id
+    from workspaces.models import User
 
-    click.echo(f"Erased {privacy.erase_person(operator, person, reason=reason)} payloads.")
+    known = User.objects.filter(email=person.strip().lower()).first()
+    person_id = known.id if known else parse_id(person.removeprefix("user:"), "person")
+    click.echo(f"Erased {privacy.erase_person(operator, person_id, reason=reason)} payloads.")
 
 
 @audit.command()

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from typing import Any
+from urllib.parse import quote
 
 import click
 
@@ -25,6 +26,10 @@ def _grant(client: Any, subject: str, tool: str, **terms: Any) -> Any:
 @remote
 def agent(client: Any, name: str, authoring: bool) -> Reply:
     """Create an agent that you own, and print its token."""
+    if same := [each for each in client.all(f"agents/?name={quote(name)}") if not each["suspended_at"]]:
+        raise click.ClickException(
+            f"{same[0]['subject']} already has this name. Choose another, or issue it a new token in the admin site."
+        )
     made = client.post("authoring-agents/" if authoring else "agents/", {"name": name})
     return made, [f"Created {name} ({made['subject']}).", f"Token, shown once: {made['token']}"]
 

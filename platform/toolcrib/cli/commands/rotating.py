@@ -21,7 +21,9 @@ def rotate_keys(home: str | None, as_json: bool, retire: bool) -> None:
 
     done = rotation.rotate(found, retire=retire)
     key = "a new key" if done["added"] else "the first key in TOOLCRIB_ENCRYPTION_KEYS"
-    words = f"Encrypted {done['values']} values under {key}, and retired {done['retired']} keys. Back up your keys."
+    words = (
+        f"Encrypted {done['values']} values under {key}, and dropped older keys: {done['retired']}. Back up your keys."
+    )
     click.echo(json.dumps(done) if as_json else words)
 
 
