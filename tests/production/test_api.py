@@ -44,6 +44,7 @@ def test_no_request_gets_a_fault_or_an_undescribed_reply(space, schemathesis, tm
         [
             *(schemathesis, "run", f"{space.url}/api/v1/schema/", "--header", f"Authorization: Bearer {space.token}"),
             *("--checks", CHECKS, "--phases", "coverage,fuzzing", "--max-examples", "10", "--seed", "1", *chosen),
+            *("--request-timeout", "60"),  # Some generated bodies are as large as the description allows.
             *("--suppress-health-check", "all", "--max-redirects", "0", "--continue-on-failure", "--no-shrink"),
         ],
         cwd=tmp_path,
