@@ -50,7 +50,7 @@ def _parameter(rows: Sequence[Row]) -> str:
 class Batcher:
     """Commits whatever rows are waiting, in one statement, on a thread and a connection of its own.
 
-    `committed` gets the rows that took effect, once their callers have been answered.
+    `committed` gets the rows that took effect, before their callers are answered.
     """
 
     def __init__(self, statement: Statement, committed: Callable[[list[Row]], None] | None = None) -> None:
@@ -59,6 +59,7 @@ class Batcher:
         self._waiting: queue.SimpleQueue[tuple[Row, Future[Returned | None]]] = queue.SimpleQueue()
         self._connection: psycopg.Connection[Any] | None = None
         self._unstarted = threading.Lock()
+        self._writing = threading.Lock()
 
     def submit(self, row: Row) -> Future[Returned | None]:
         """The future gives what the statement returned for this row, or None if the row had no effect."""
@@ -69,12 +70,24 @@ class Batcher:
         self._waiting.put((row, future))
         return future
 
+    def run(self, row: Row) -> Returned | None:
+        """For a thread that would only wait. If nothing else is being written, it writes its row itself."""
+        if not self._waiting.empty() or not self._writing.acquire(blocking=False):
+            return self.submit(row).result()
+        future: Future[Returned | None] = Future()
+        try:
+            self._commit([(row, future)])
+        finally:
+            self._writing.release()
+        return future.result()
+
     def _serve(self) -> None:
         while True:
             batch = [self._waiting.get()]
-            while len(batch) < _MAX_ROWS and not self._waiting.empty():
-                batch.append(self._waiting.get())
-            self._commit(batch)
+            with self._writing:
+                while len(batch) < _MAX_ROWS and not self._waiting.empty():
+                    batch.append(self._waiting.get())
+                self._commit(batch)
 
     def _commit(self, batch: list[tuple[Row, Future[Returned | None]]]) -> None:
         try:
@@ -88,13 +101,13 @@ class Batcher:
                 else:
                     self._commit([entry])  # One bad row must not fail its neighbours.
             return
-        for row, future in batch:
-            future.set_result(returned.get(row["event_id"]))
         if self._committed and returned:
             try:
                 self._committed([row for row, _ in batch if row["event_id"] in returned])
             except Exception:
                 logger.exception("A step after a commit failed")
+        for row, future in batch:
+            future.set_result(returned.get(row["event_id"]))
 
     def _connect(self) -> psycopg.Connection[Any]:
         current = self._connection

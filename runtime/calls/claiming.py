@@ -64,9 +64,7 @@ def _implementation(tool_id: UUID, descriptor_id: UUID | None) -> Implementation
 def claim(call_id: str, stop: threading.Event) -> Work | None:
     """None if the call is not this worker's to run."""
     event = _started(call_id)
-    claimed = persistently(lambda: _batcher.submit(event).result()) or persistently(
-        lambda: _claim_afresh(call_id, event)
-    )
+    claimed = persistently(lambda: _batcher.run(event)) or persistently(lambda: _claim_afresh(call_id, event))
     if claimed is None:
         return None
     return _work(call_id, claimed, stop)

@@ -135,7 +135,7 @@ def finish(work: Work, ending: Ending) -> None:
         return
     content = ending.content()
     row = ending.row(work.call_id, content, recording.SYSTEM)
-    if not persistently(lambda: _batcher.submit(row).result()):
+    if not persistently(lambda: _batcher.run(row)):
         persistently(lambda: _finish_locked(work, ending))
         return
     tool = work.tool

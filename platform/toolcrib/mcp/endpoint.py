@@ -88,6 +88,8 @@ class Endpoint:
             # No argument is mirrored in a header. Without this, the SDK lists every tool on each call to find out.
             get_tool_input_schema=lambda name: None,
         )
+        if not settings.TRACING:
+            server.middleware.clear()  # The SDK's own spans cost time even when nothing collects them.
         hosts = [spelling for host in settings.ALLOWED_HOSTS for spelling in (host, f"{host}:*")]
         scheme = urlsplit(settings.PUBLIC_URL).scheme
         self._manager = StreamableHTTPSessionManager(

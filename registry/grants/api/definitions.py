@@ -14,7 +14,7 @@ from registry.grants import definitions, selectors
 from registry.grants.api.grants import GrantTerms
 from registry.grants.models import Definition
 from workspaces.api.base import WorkspaceViewSet
-from workspaces.selectors import subject as find_subject
+from workspaces.selectors import agent as find_agent
 
 MAX_ENTRIES = 2000
 
@@ -45,7 +45,7 @@ class DefinitionFilters(django_filters.FilterSet):
     agent = django_filters.CharFilter(method="by_agent")
 
     def by_agent(self, found: QuerySet[Definition], name: str, ref: str) -> QuerySet[Definition]:
-        return found.filter(agent=find_subject(self.request.parser_context["view"].workspace, ref))
+        return found.filter(agent=find_agent(self.request.parser_context["view"].workspace, ref))
 
 
 class Definitions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet):
@@ -59,7 +59,7 @@ class Definitions(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceVie
     def create(self, request: Request, **path: Any) -> Response:
         """Publish the next version of an agent's grants. To roll back, publish an earlier version's `grants`."""
         body = NewDefinition.read(request.data)
-        agent = find_subject(self.workspace, body["agent"])
+        agent = find_agent(self.workspace, body["agent"])
         definition, changes = definitions.publish_definition(agent, body["grants"], actor=self.actor)
         reply = {**DefinitionSerializer(definition).data, "changes": ChangeSerializer(changes, many=True).data}
         return Response(reply, status=201)

@@ -290,9 +290,8 @@ def test_the_admin_takes_a_package_through_its_life(space, outsider):
         action="run",
         scope="private",
     )
-    send(
-        f"/admin/registry/descriptor/{Descriptor.objects.filter(name='custom', workspace=space.row).latest('pk').pk}/upgrade-to-this/"
-    )
+    latest = Descriptor.objects.filter(name="custom", workspace=space.row).latest("pk")
+    send(f"/admin/registry/descriptor/{latest.pk}/upgrade-to-this/")
     assert space.agent_with("custom").call("custom")["version"] == "1"
     send(version + "revoke/", reason="bad")
     for model in (
