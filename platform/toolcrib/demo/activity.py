@@ -1,10 +1,11 @@
 """More real activity, so that every page has something to show."""
 
+import json
 import time
 from typing import Any
 
 from toolcrib.client import Client, raise_refusal
-from toolcrib.demo.providers import Providers
+from toolcrib.demo.providers import UNKNOWN_ORDER, Providers
 from toolcrib.demo.publishing import publish_example
 
 
@@ -17,6 +18,18 @@ def receipt_of(reviewer: Client, call_id: str) -> bytes:
         time.sleep(0.2)
     raise_refusal(response)
     return response.data
+
+
+def _propose(owner: Client) -> None:
+    """An authoring agent lengthens the time for a full refund, and asks to publish that."""
+    author = owner.using(owner.post("authoring-agents/", {"name": "Tool builder"})["token"])
+    draft = author.call("gateway_capability_packages_get", {"packageId": "refunds"})["result"]
+    upload = {key: draft[key] for key in ("manifest", "runtime", "files") if key in draft}
+    changed = (
+        json.dumps(upload).replace("1.0.0", "1.1.0").replace("<= 30", "<= 45").replace("for 30 days", "for 45 days")
+    )
+    author.call("gateway_capability_packages_update", json.loads(changed))
+    author.call("gateway_capability_packages_publish", {"packageId": "refunds"})
 
 
 def leave(owner: Client, support: Any, world: Providers) -> None:
@@ -39,6 +52,8 @@ def leave(owner: Client, support: Any, world: Providers) -> None:
     owner.post("budgets/", {"agent": marketing["subject"], "period": "month", "max_calls": 20})
     owner.post("budgets/", {"tool": "pkg:refunds:pay", "max_calls": 200, "max_cpu_seconds": 600})
 
+    owner.post("approval-rules/", {"tool": "pkg:paid-render:render", "expires_after_seconds": 4 * 3600})
+
     video = owner.using(marketing["token"]).call("pkg:paid-render:render", {"script": "A tour of the spring range."})
     owner.using(marketing["token"]).request("POST", "calls/", {"tool": "pkg:refunds:pay", "arguments": {}})
     session = owner.post("sessions/", {"agent": returns["subject"]})
@@ -52,11 +67,13 @@ def leave(owner: Client, support: Any, world: Providers) -> None:
     decide(video, "approve", "It is within this month's budget.")
 
     assistant = owner.using(support["token"])
-    assistant.call("pkg:refunds:order.get", {"order": "A-1042"})
+    for order in ("A-1042", UNKNOWN_ORDER):
+        assistant.call("pkg:refunds:order.get", {"order": order})
     assistant.call("pkg:refunds:order.cancel", {"order": "A-1077"})
     assistant.call("pkg:refunds:pay", {"order": "A-1063", "amount": 120})
     grant(marketing, "refunds:quote", "ask")
     owner.using(marketing["token"]).call("pkg:refunds:quote", {"price": 129, "daysSincePurchase": 20})
+    _propose(owner)
     export = owner.post("audit/exports/")
     while owner.get(f"audit/exports/{export['id']}/")["status"] not in ("ready", "failed"):
         time.sleep(0.1)

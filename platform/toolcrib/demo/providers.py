@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+UNKNOWN_ORDER = "A-0000"
+
 
 class Providers(ThreadingHTTPServer):
     def __init__(self) -> None:
@@ -19,7 +21,7 @@ class Providers(ThreadingHTTPServer):
 
     def answer(self, path: list[str], body: Any) -> Any:
         match path:
-            case ["orders", order]:
+            case ["orders", order] if order != UNKNOWN_ORDER:
                 return {"order": order, "item": "Standing desk", "total": 480, "refunded": sum(self.refunds[order])}
             case ["orders", order, "refunds"]:
                 self.refunds[order].append(body["amount"])
