@@ -115,3 +115,17 @@ def test_the_page_of_limits_leads_to_every_table_of_them():
     gathered = (ROOT / "docs/limits.md").read_text()
     with_limits = [page.name for page in ROOT.glob("docs/*.md") if "\n## Limits\n" in page.read_text()]
     assert [name for name in with_limits if f"({name}#limits)" not in gathered] == []
+
+
+def test_every_link_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken

@@ -1,6 +1,7 @@
 """The REST API's conventions: exact JSON, strict bodies, cursors and one shape of error."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import IO, Any, TypeVar
 
 from django.core.exceptions import RequestDataTooBig
@@ -13,6 +14,8 @@ from foundation import jsontext
 from foundation.errors import DatabaseDown, Invalid, NotFound, Refusal, TooLarge, Unauthenticated
 
 Handler = TypeVar("Handler")
+
+_MOST_PROBLEMS = 50
 
 
 class ExactJSONParser(parsers.BaseParser):
@@ -32,6 +35,11 @@ class Body(serializers.Serializer[Any]):
             raise serializers.ValidationError(
                 {ascii(key[:80]): f"Unknown key. Expected: {expected}." for key in unknown[:5]}
             )
+        # DRF would check every item of a list before its length.
+        for name, field in self.fields.items() if isinstance(data, Mapping) else ():
+            most, given = getattr(field, "max_length", None), data.get(name)
+            if most and isinstance(given, list) and len(given) > most:
+                raise serializers.ValidationError({name: f"Ensure this field has no more than {most} elements."})
         return super().to_internal_value(data)
 
     @classmethod
@@ -79,7 +87,7 @@ def as_refusal(error: BaseException) -> Refusal | None:
         case Refusal():
             return error
         case exceptions.ValidationError():
-            return Invalid(" ".join(_sentences(error.detail)))
+            return Invalid(" ".join(islice(_sentences(error.detail), _MOST_PROBLEMS)))
         case exceptions.NotAuthenticated():
             return Unauthenticated("Send a token in the header `Authorization: Bearer TOKEN`.")
         case exceptions.APIException():

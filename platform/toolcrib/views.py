@@ -21,7 +21,9 @@ def probes(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[Htt
 
 def ready(request: HttpRequest) -> HttpResponse:
     obstacle = readiness.obstacle()
-    return JsonResponse({"ready": obstacle is None, "reason": obstacle}, status=503 if obstacle else 200)
+    response = JsonResponse({"ready": obstacle is None, "reason": obstacle}, status=503 if obstacle else 200)
+    response._has_been_logged = True  # type: ignore[attr-defined]  # Not being ready yet is no fault.
+    return response
 
 
 def metrics(request: HttpRequest) -> HttpResponse:
