@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
+from django.db import connection
 from django.db.models import Q
 from django.db.models.functions import Now
 
@@ -53,6 +54,7 @@ def keep_up() -> None:
     holds = [hold for hold in _holds.copy() if hold.since < cutoff]
     if not holds:
         return
+    connection.urgent = True  # type: ignore[attr-defined]  # Leases must not lapse behind a queue of other threads.
     calls = Call.objects.filter(pk__in=[hold.call_id for hold in holds])
     calls.filter(status=Status.RUNNING, due_at__lt=Now() + (LEASE - _RENEW_AFTER)).update(due_at=Now() + LEASE)
     # A call whose lease lapsed was declared unknown, and must not go on to have effects after that.

@@ -1,7 +1,9 @@
 """The backend that Django loads."""
 
 import select
+import threading
 import time
+from collections import deque
 from typing import Any
 
 import psycopg
@@ -9,7 +11,7 @@ from django.db.backends.postgresql import base
 from psycopg.conninfo import make_conninfo
 from psycopg_pool import PoolTimeout
 
-_WAIT_FOR_A_FREE_ONE = 15
+_WAIT_FOR_A_FREE_ONE = 30
 
 
 def is_lost(connection: psycopg.Connection[Any]) -> bool:
@@ -21,11 +23,66 @@ def is_lost(connection: psycopg.Connection[Any]) -> bool:
     return bool(poll.poll(0))
 
 
+class _Turns:
+    """A semaphore that serves its waiters in order, and wakes only the one whose turn it is."""
+
+    def __init__(self, count: int) -> None:
+        self._free = count
+        self._waiting: deque[threading.Lock] = deque()
+        self._lock = threading.Lock()
+
+    def take(self, seconds: float) -> bool:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return True
+            (turn := threading.Lock()).acquire()
+            self._waiting.append(turn)
+        if turn.acquire(timeout=seconds):
+            return True
+        with self._lock:
+            if turn not in self._waiting:
+                return True
+            self._waiting.remove(turn)
+            return False
+
+    def give_back(self) -> None:
+        with self._lock:
+            if self._waiting:
+                self._waiting.popleft().release()
+            else:
+                self._free += 1
+
+
+_turns: dict[int, _Turns] = {}
+
+
 class DatabaseWrapper(base.DatabaseWrapper):
-    """The pool's own timeout is short. Past it, a busy pool is waited for, and a server that is down is not."""
+    """Threads queue for a turn before they ask the pool, so the pool's short timeout is only ever spent on connecting.
+
+    That makes a busy pool a matter of waiting, and a server that is down a quick refusal.
+    """
+
+    urgent = False
+    """Set by one thread of a process, which then skips the queue: a connection is kept free for it."""
+    _turn: _Turns | None = None
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         pool: Any = self.pool
+        if pool is None:
+            return super().get_new_connection(conn_params)
+        if not self.urgent and self._turn is None:
+            turns = _turns.get(pool.max_size) or _turns.setdefault(pool.max_size, _Turns(max(1, pool.max_size - 1)))
+            if not turns.take(_WAIT_FOR_A_FREE_ONE):
+                raise PoolTimeout("every connection is in use")
+            self._turn = turns
+        try:
+            return self._live_connection(pool, conn_params)
+        except BaseException:
+            self._end_turn()
+            raise
+
+    def _live_connection(self, pool: Any, conn_params: dict[str, Any]) -> Any:
         deadline = time.monotonic() + _WAIT_FOR_A_FREE_ONE
         while True:
             try:
@@ -34,10 +91,21 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 if time.monotonic() > deadline or not _answers(conn_params):
                     raise
                 continue
-            if pool is None or not is_lost(connection):
+            if not is_lost(connection):
                 return connection
             connection.pgconn.finish()
             pool.putconn(connection)
+
+    def _close(self) -> None:
+        try:
+            super()._close()  # type: ignore[misc]
+        finally:
+            self._end_turn()
+
+    def _end_turn(self) -> None:
+        turn, self._turn = self._turn, None
+        if turn:
+            turn.give_back()
 
 
 def _answers(parameters: dict[str, Any]) -> bool:
