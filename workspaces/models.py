@@ -11,6 +11,8 @@ from guardian.models import GroupObjectPermissionBase, UserObjectPermissionBase
 from audit.models import Log
 from foundation.models import Record
 
+ERASED_DOMAIN = "@erased.invalid"
+
 
 class User(Record, AbstractBaseUser, PermissionsMixin):
     """A person's account. What they may do is decided in each workspace."""
@@ -23,7 +25,7 @@ class User(Record, AbstractBaseUser, PermissionsMixin):
     objects = BaseUserManager()
 
     def __str__(self) -> str:
-        return self.email
+        return "An erased person" if self.email.endswith(ERASED_DOMAIN) else self.email
 
     @property
     def ref(self) -> str:

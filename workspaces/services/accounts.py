@@ -20,7 +20,7 @@ from audit.signals import person_erased
 from foundation.errors import Conflict, NotFound
 from workspaces import revisions
 from workspaces.actors import SYSTEM
-from workspaces.models import Invitation, Subject, SubjectKind, Token, User, Workspace
+from workspaces.models import ERASED_DOMAIN, Invitation, Subject, SubjectKind, Token, User, Workspace
 from workspaces.services.tokens import withdraw
 from workspaces.signin.events import record
 
@@ -69,5 +69,5 @@ def _erase(log_id: UUID, person_id: UUID, **signal: Any) -> None:
         Invitation.objects.filter(workspace=workspace, email=address).update(email="", closed_at=timezone.now())
         here.update(name="An erased person")
     if not enrolments.filter(suspended_at=None).exists():
-        person.email, person.name, person.is_active = f"{person.id}@erased.invalid", "", False
+        person.email, person.name, person.is_active = f"{person.id}{ERASED_DOMAIN}", "", False
         _forget_credentials(person)

@@ -116,8 +116,11 @@ class InstanceAdmin(WorkspaceAdmin):
 
 @admin.register(models.Secret)
 class SecretAdmin(WorkspaceAdmin):
-    list_display = fields = ["name", "instance", "hosts", "set_by", "set_at"]
+    list_display = fields = ["name", "instance", "confirmed_for", "set_by", "set_at"]
     empty_text = "Open a package that declares a secret, and set it there."
+
+    def confirmed_for(self, secret: models.Secret) -> str:
+        return ", ".join(secret.hosts) or "No host"
 
     def visible_to(self, person: User) -> QuerySet[models.Secret]:
         return selectors.secrets(person).select_related("instance", "set_by")

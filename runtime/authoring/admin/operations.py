@@ -177,6 +177,10 @@ class Upgrade(_OnPackage):
 class _OnSecret(_OnPackage):
     needs = Permission.MANAGE_SECRETS
 
+    @classmethod
+    def applies(cls, row: Any) -> bool:
+        return bool(selectors.secret_states(_instance_of(row)))
+
     def prepare(self) -> None:
         self.target = _instance_of(self.row)
         self.states = selectors.secret_states(self.target)

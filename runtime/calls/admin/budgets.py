@@ -54,7 +54,7 @@ class ChangeBudget(SetBudget):
 
 class RemoveBudget(Setting):
     title, icon, dangerous = "Remove", "delete", True
-    explanation = "Its limits end at once."
+    explanation = "This removes only the budget, whose limits end at once."
 
     def perform(self, **given: Any) -> str:
         remove_budget(self.row, actor=self.actor)
