@@ -9,6 +9,12 @@ from toolcrib.demo.providers import UNKNOWN_ORDER, Providers
 from toolcrib.demo.publishing import publish_example
 
 
+def new_agent(owner: Client, name: str, route: str = "agents/") -> Any:
+    """Those of a later run are numbered, so that pages can tell them apart."""
+    earlier = sum(agent["name"].startswith(name) for agent in owner.all("agents/"))
+    return owner.post(route, {"name": f"{name} {earlier + 1}" if earlier else name})
+
+
 def receipt_of(reviewer: Client, call_id: str) -> bytes:
     """Waits a moment, if it must, for the call's last event to be sealed."""
     for _ in range(50):
@@ -22,7 +28,7 @@ def receipt_of(reviewer: Client, call_id: str) -> bytes:
 
 def _propose(owner: Client) -> None:
     """An authoring agent lengthens the time for a full refund, and asks to publish that."""
-    author = owner.using(owner.post("authoring-agents/", {"name": "Tool builder"})["token"])
+    author = owner.using(new_agent(owner, "Tool builder", "authoring-agents/")["token"])
     draft = author.call("gateway_capability_packages_get", {"packageId": "refunds"})["result"]
     upload = {key: draft[key] for key in ("manifest", "runtime", "files") if key in draft}
     changed = (
@@ -41,7 +47,7 @@ def leave(owner: Client, support: Any, world: Providers) -> None:
         owner.get(f"calls/{call['id']}/?wait=30")
 
     publish_example(owner, "paid-render", {"render_url": world.url, "render_token": world.token})
-    returns, marketing = (owner.post("agents/", {"name": name}) for name in ("Returns desk", "Marketing assistant"))
+    returns, marketing = (new_agent(owner, name) for name in ("Returns desk", "Marketing assistant"))
     for tool in ("refunds:order.get", "refunds:order.cancel"):
         grant(support, tool, "allow")
     grant(returns, "refunds:quote", "allow")

@@ -30,7 +30,7 @@ def tell(home: Home) -> None:
             running.enter_context(background.running(home, background.free_port(), allowed))
         _say(f"{'Running' if is_ours else 'Already running'} in {home.path}")
         owner, world = Client.saved(home), running.enter_context(providers.serving())
-        agent = owner.post("agents/", {"name": "Support assistant"})
+        agent = activity.new_agent(owner, "Support assistant")
         paid = _main_job(owner, owner.using(agent["token"]), agent["subject"], world, is_ours)
         _trail(owner, paid)
         if is_ours:
