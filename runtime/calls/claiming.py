@@ -36,16 +36,18 @@ _CLAIM = Statement(f"""
     ), claimed AS (
         UPDATE calls_call AS c
         SET status = 'running', claim = event_id, started_at = event_time, due_at = now() + '{LEASE.seconds} seconds'
-        FROM given, workspaces_workspace AS w, workspaces_revision AS r
-        WHERE c.id = event_call AND w.id = c.workspace_id AND r.workspace_id = c.workspace_id AND (
-            (c.status = 'queued' AND c.revision = r.value AND (c.valid_until IS NULL OR c.valid_until > now()))
+        FROM given
+        WHERE {finishing.THE_GIVEN_CALLS} AND (
+            (c.status = 'queued' AND (c.valid_until IS NULL OR c.valid_until > now())
+                AND c.revision = (SELECT value FROM workspaces_revision WHERE workspace_id = c.workspace_id))
             OR (c.status = 'running' AND c.claim = event_id))
-        RETURNING given.*, w.log_id, w.slug, c.workspace_id, c.revision, c.subject_id, c.person_id,
+        RETURNING given.*, {finishing.ITS_LOG}, c.workspace_id, c.revision, c.subject_id, c.person_id,
             c.tool_id, c.descriptor_id, c.bundle_id, c.arguments_event_id, c.hidden_arguments, c.watched
     ), unrecorded AS (
-        SELECT * FROM claimed WHERE NOT EXISTS (SELECT FROM audit_event WHERE id = claimed.event_id)
+        SELECT * FROM claimed WHERE NOT EXISTS (SELECT FROM audit_event WHERE id = claimed.event_id OFFSET 0)
     ), {recording.insert_events("unrecorded")}
-    SELECT event_id::text, workspace_id, slug, revision, subject_id, person_id, tool_id, descriptor_id, bundle_id,
+    SELECT event_id::text, workspace_id, (SELECT slug FROM workspaces_workspace WHERE id = workspace_id),
+        revision, subject_id, person_id, tool_id, descriptor_id, bundle_id,
         (SELECT content FROM audit_payload WHERE event_id = arguments_event_id), hidden_arguments, watched
     FROM claimed""")
 

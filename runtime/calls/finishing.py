@@ -25,6 +25,10 @@ from runtime.sandbox.types import ErrorCode, Failure, Outcome, Usage
 from workspaces import revisions
 from workspaces.actors import SYSTEM, record
 
+# With joins, a plan made while the table was small could read all of a workspace's calls to find one.
+THE_GIVEN_CALLS = "c.id = event_call AND c.id = ANY (ARRAY(SELECT event_call FROM given))"
+ITS_LOG = "(SELECT log_id FROM workspaces_workspace WHERE id = c.workspace_id)"
+
 _FINISH = Statement(f"""
     WITH given AS (
         SELECT * FROM json_to_recordset(%s) AS given(
@@ -36,9 +40,9 @@ _FINISH = Statement(f"""
             due_at = NULL, hidden_arguments = '', cpu_us = c.cpu_us + given.cpu_us, wall_us = c.wall_us + given.wall_us,
             peak_memory_bytes = greatest(c.peak_memory_bytes, given.peak_memory_bytes),
             network_bytes = c.network_bytes + given.network_bytes
-        FROM given, workspaces_workspace AS w
-        WHERE c.id = event_call AND c.status = ANY (sources) AND w.id = c.workspace_id
-        RETURNING w.log_id, c.person_id AS event_person, event_id, event_type, event_time, event_actor, event_call,
+        FROM given
+        WHERE {THE_GIVEN_CALLS} AND c.status = ANY (sources)
+        RETURNING {ITS_LOG}, c.person_id AS event_person, event_id, event_type, event_time, event_actor, event_call,
             event_line, details_salt, details, content_salt, content
     ), {recording.insert_events("finished")}
     SELECT event_id::text FROM finished""")
