@@ -3,6 +3,7 @@
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -20,6 +21,8 @@ Returned = tuple[Any, ...]
 logger = logging.getLogger(__name__)
 
 _MAX_ROWS = 64
+_LINGER = 0.001
+"""Seconds to wait for company, once rows come faster than one at a time. A lone caller never waits."""
 # A plan made while a table is small is kept as it grows, so only plans that use the indexes will do.
 _SESSION = (
     "SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET jit = off;"
@@ -60,6 +63,7 @@ class Batcher:
         self._connection: psycopg.Connection[Any] | None = None
         self._unstarted = threading.Lock()
         self._writing = threading.Lock()
+        self._busy = False
 
     def submit(self, row: Row) -> Future[Returned | None]:
         """The future gives what the statement returned for this row, or None if the row had no effect."""
@@ -72,7 +76,7 @@ class Batcher:
 
     def run(self, row: Row) -> Returned | None:
         """For a thread that would only wait. If nothing else is being written, it writes its row itself."""
-        if not self._waiting.empty() or not self._writing.acquire(blocking=False):
+        if self._busy or not self._waiting.empty() or not self._writing.acquire(blocking=False):
             return self.submit(row).result()
         future: Future[Returned | None] = Future()
         try:
@@ -84,10 +88,13 @@ class Batcher:
     def _serve(self) -> None:
         while True:
             batch = [self._waiting.get()]
+            if self._busy:
+                time.sleep(_LINGER)
             with self._writing:
                 while len(batch) < _MAX_ROWS and not self._waiting.empty():
                     batch.append(self._waiting.get())
                 self._commit(batch)
+            self._busy = len(batch) > 1 or not self._waiting.empty()
 
     def _commit(self, batch: list[tuple[Row, Future[Returned | None]]]) -> None:
         try:

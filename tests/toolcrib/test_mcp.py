@@ -111,3 +111,21 @@ def test_the_bridge_says_that_a_token_is_bad(space):
     done = toolcrib("mcp", status=1, **acting_as(space.using("tc_wrong")))
     assert "token" in done.stderr
     assert not done.stdout
+
+
+@pytest.mark.parametrize("revision", ["2025-03-26", "2025-06-18", "2025-11-25"])
+def test_a_plain_call_gets_the_reply_that_the_sdk_would_give(space, revision):
+    tool = space.publish()
+    agent = space.agent_with(tool)
+    headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": revision}
+
+    def reply(name, **optional):
+        params = {"name": name, "arguments": {"big": 2**70, "text": "日本語", "none": None}, **optional}
+        answer = agent.post(
+            "/mcp/", {"jsonrpc": "2.0", "id": "a", "method": "tools/call", "params": params}, headers=headers
+        )
+        answer["result"].get("_meta", {}).get("toolcrib/call", {}).pop("id", None)
+        return answer
+
+    for name in (tool, "unknown"):
+        assert reply(name) == reply(name, _meta={"example.com/note": 1})  # Only the second goes through the SDK.

@@ -5,19 +5,22 @@ from importlib.metadata import version
 from typing import Any
 from urllib.parse import urlsplit
 
-import orjson
 from django.conf import settings
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.server.transport_security import TransportSecuritySettings
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
+from foundation import jsontext
 from foundation.database import in_thread
 from foundation.errors import DatabaseDown, Invalid, Refusal, Unauthenticated
 from runtime.calls import waiting
 from runtime.calls.admission import Submission
 from toolcrib.mcp import listing, results
+from toolcrib.mcp.plain_calls import PlainCall
 from workspaces import credentials
 
 _INSTRUCTIONS = (
@@ -50,10 +53,13 @@ async def _list_tools(context: ServerRequestContext[Any], params: Any) -> Any:
 
 
 async def _call_tool(context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> types.CallToolResult:
-    exchange, arguments = _exchange(context), params.arguments or {}
+    return await _call(_exchange(context), params.name, params.arguments or {})
+
+
+async def _call(exchange: _Exchange, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
     try:
-        if params.name != listing.CALLS_GET:
-            return results.of_call(await waiting.call(Submission(exchange.token, None, params.name, arguments)))
+        if name != listing.CALLS_GET:
+            return results.of_call(await waiting.call(Submission(exchange.token, None, name, arguments)))
         await in_thread(_check_lookup, exchange.token, arguments)
         report = await waiting.fetch(exchange.token, None, arguments["callId"], arguments.get("wait", 0))
         return results.of_lookup(report)
@@ -69,12 +75,13 @@ def _check_lookup(token: str, arguments: dict[str, Any]) -> None:
         raise Invalid(problems, code="invalid_arguments")
 
 
-def _authenticates_itself(body: bytes) -> bool:
+def _parsed(body: bytes) -> dict[str, Any]:
+    """Empty for anything but a JSON object. The SDK then says what is wrong with it."""
     try:
-        message = orjson.loads(body)
-    except orjson.JSONDecodeError:
-        return False
-    return isinstance(message, dict) and message.get("method") == "tools/call"
+        message = jsontext.loads(body)
+    except Invalid:
+        return {}
+    return message if isinstance(message, dict) else {}
 
 
 class Endpoint:
@@ -92,14 +99,16 @@ class Endpoint:
             server.middleware.clear()  # The SDK's own spans cost time even when nothing collects them.
         hosts = [spelling for host in settings.ALLOWED_HOSTS for spelling in (host, f"{host}:*")]
         scheme = urlsplit(settings.PUBLIC_URL).scheme
+        security = TransportSecuritySettings(
+            allowed_hosts=hosts, allowed_origins=[f"{scheme}://{host}" for host in hosts]
+        )
+        self._security = TransportSecurityMiddleware(security)
         self._manager = StreamableHTTPSessionManager(
             server,
             json_response=True,
             stateless=True,
             max_request_body_size=2 * settings.MAX_CALL_BYTES,
-            security_settings=TransportSecuritySettings(
-                allowed_hosts=hosts, allowed_origins=[f"{scheme}://{host}" for host in hosts]
-            ),
+            security_settings=security,
         )
 
     def running(self) -> AbstractAsyncContextManager[None]:
@@ -108,13 +117,19 @@ class Endpoint:
     async def serve(self, scope: Scope, body: bytes, authorization: str, receive: Receive, send: Send) -> None:
         """Raises a refusal, having sent nothing, if the token is bad or the database is down."""
         exchange = scope["toolcrib"] = _Exchange(credentials.from_header(authorization))
-        if not _authenticates_itself(body):
+        message, request = _parsed(body), Request(scope)
+        if message.get("method") != "tools/call":  # A call authenticates as it is admitted.
             await in_thread(credentials.valid_token, exchange.token)
 
         async def send_unless_refused(message: Message) -> None:
             if exchange.refusal is None:
                 await send(message)
 
-        await self._manager.handle_request(scope, receive, send_unless_refused)
+        plain = PlainCall.of(message, request.headers) if request.method == "POST" and not settings.TRACING else None
+        if plain and await self._security.validate_request(request, is_post=True) is None:
+            reply = plain.reply(await _call(exchange, plain.name, plain.arguments))
+            await Response(reply, media_type="application/json")(scope, receive, send_unless_refused)
+        else:
+            await self._manager.handle_request(scope, receive, send_unless_refused)
         if exchange.refusal:
             raise exchange.refusal
