@@ -89,11 +89,11 @@ def main(parts: Sequence[str], chart_file: Path | None) -> None:
                 _sizes(
                     ["Authoring, ms", "1 action", "500 actions"], *(dict(wide.authoring(gateway, n)) for n in (1, 500))
                 )
-            if "scale" in parts:
-                _scale(gateway, base)
             for part in ("audit", "pages"):
                 if part in parts:
                     _table([part.title(), "Figure"], import_module(f"benchmarks.{part}").run(home))
+            if "scale" in parts:  # Last, since its made-up history is in no Merkle tree.
+                _scale(gateway, base)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,10 @@ _SENDERS = 8
 _LEASE = timedelta(minutes=2)
 
 
+CONCLUDED = models.Q(sent_at__isnull=False) | ~models.Q(error="")
+"""Messages with an attempt that has ended."""
+
+
 class Outgoing(Record):
     due_at = models.DateTimeField(null=True, default=timezone.now, help_text="Empty once sent or given up.")
     attempts = models.PositiveSmallIntegerField(default=0)
@@ -36,9 +40,12 @@ class Undelivered(Exception):
 
 
 class Courier(Generic[M]):
-    """`prepare` reads what a message needs from the database. What it returns sends it, holding no connection."""
+    """`prepare` reads what a message needs from the database. What it returns sends it, holding no connection.
 
-    def __init__(self, model: type[M], prepare: Callable[[M], Callable[[], None]]) -> None:
+    If it returns None, the message is no longer wanted, and is deleted.
+    """
+
+    def __init__(self, model: type[M], prepare: Callable[[M], Callable[[], None] | None]) -> None:
         self._messages: Any = model._default_manager
         self._prepare = prepare
         self._threads = ThreadPoolExecutor(_SENDERS, thread_name_prefix="courier")
@@ -65,6 +72,9 @@ class Courier(Generic[M]):
         try:
             with borrowed():
                 send = self._prepare(message)
+                if send is None:
+                    message.delete()
+                    return
             send()
             message.sent_at, message.due_at, message.error = timezone.now(), None, ""
         except Undelivered as error:

@@ -75,7 +75,7 @@ def announce(request: Request, rule: Rule) -> None:
     Notification.objects.bulk_create(messages)
 
 
-def _prepare(notification: Notification) -> Callable[[], None]:
+def _prepare(notification: Notification) -> Callable[[], None] | None:
     request, channel, person = notification.request, notification.channel, notification.person
     slug, needed = request.workspace.slug, "approval" if request.kind == RequestKind.APPROVAL else "an answer"
     title = f"A call in {slug} needs {needed}"
@@ -89,8 +89,6 @@ def _prepare(notification: Notification) -> Callable[[], None]:
             raise Undelivered("The service did not accept the message.")
 
     def send() -> None:
-        if request.status != RequestStatus.PENDING:
-            return
         if channel:
             with egress.guarded(slug, secure=True):
                 deliver(_service(decrypt(channel.address).decode()))
@@ -98,7 +96,7 @@ def _prepare(notification: Notification) -> Callable[[], None]:
             url = _email_url()
             deliver(_service(f"{url}{'&' if '?' in url else '?'}to={quote(person.email, safe='')}"))
 
-    return send
+    return send if request.status == RequestStatus.PENDING else None
 
 
 courier = Courier(Notification, _prepare)

@@ -7,6 +7,7 @@ from django.db.models.functions import Coalesce
 
 from audit.models import Payload
 from foundation import jsontext
+from foundation.outbox import CONCLUDED
 from registry.models import Tool
 from runtime.approvals.models import Channel, Decision, Notification, Request, Rule
 from runtime.approvals.prompts import Prompt
@@ -62,7 +63,7 @@ def rules(person: User | None) -> QuerySet[Rule]:
 
 
 def channels(person: User | None) -> QuerySet[Channel]:
-    latest = Notification.objects.filter(channel=OuterRef("pk"), attempts__gt=0).order_by("-pk")
+    latest = Notification.objects.filter(CONCLUDED, channel=OuterRef("pk")).order_by("-pk")
     return permitted(person, Permission.MANAGE_WORKSPACE, Channel.objects.all()).annotate(
         last_error=Subquery(latest.values("error")[:1])
     )

@@ -6,6 +6,7 @@ from uuid import UUID
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from foundation.errors import NotFound
+from foundation.outbox import CONCLUDED
 from runtime.calls.models import Budget, Call, Delivery, Webhook
 from runtime.calls.reports import Report, outcome_json
 from runtime.calls.states import Status
@@ -70,6 +71,6 @@ def budgets(person: User | None) -> QuerySet[Budget]:
 def webhooks(person: User | None) -> QuerySet[Webhook]:
     """Those of one's own subjects, and everyone's for those who manage agents."""
     own = Webhook.objects.filter(subject__person=person, workspace__in=workspaces_of(person))
-    latest = Delivery.objects.filter(webhook=OuterRef("pk"), attempts__gt=0).order_by("-pk")
+    latest = Delivery.objects.filter(CONCLUDED, webhook=OuterRef("pk")).order_by("-pk")
     visible = own | permitted(person, Permission.MANAGE_AGENT, Webhook.objects.all())
     return visible.select_related("subject").annotate(last_error=Subquery(latest.values("error")[:1]))

@@ -20,7 +20,7 @@ ANONYMOUS_SESSIONS_PER_ADDRESS = 60
 
 _INVITATION_ONLY = "People join by invitation. Ask an owner of the workspace for a link."
 _FIXED_ADDRESS = "An account's email address is that of its invitation, and can't be changed."
-_NO_MAIL = "Ask the operator of this server to run `toolcrib reset-account`, which gives you a link to set a password."
+_NO_MAIL = "Ask the operator of this server to run toolcrib reset-account, which gives you a link to set a password."
 _CLOSED = {
     "account_signup": _INVITATION_ONLY,
     "socialaccount_signup": _INVITATION_ONLY,

@@ -106,7 +106,11 @@ def _database() -> Iterator[Finding]:
     slow = f"An event has waited {lag:.0f} s to be sealed. Is `toolcrib beat` running?"
     yield _judged(lag < _SLOW_SEALING, "The log is being sealed.", slow)
     alarms = audit.alarms().count()
-    yield _judged(not alarms, "No log has an alarm.", f"{alarms} logs have an alarm. Run `toolcrib audit check`.")
+    yield _judged(
+        not alarms,
+        "No log has an alarm.",
+        f"Logs with an alarm: {alarms}. Run `toolcrib audit check` or, after a restore, `toolcrib audit resume`.",
+    )
     if failing := audit.failing_schedules().count():
         yield Finding("warning", f"{failing} export schedules are failing.")
     yield from _saved_token(Home(settings.HOME_DIR))
