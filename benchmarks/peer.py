@@ -110,6 +110,8 @@ def running() -> Iterator[Peer]:
                 "SSRF_ALLOW_LOCALHOST": "true",
                 "DISABLE_ACCESS_LOG": "true",
                 "DB_POOL_SIZE": "80",
+                "MCP_LIST_PAGE_SIZE": "1000",  # So that, like us, it lists every tool in one reply.
+                "PAGINATION_MAX_PAGE_SIZE": "1000",
                 "PORT": str(port),
             }
             options = {"env": environment, "cwd": home.path}
