@@ -5,11 +5,14 @@ sweeper offers the call to another.
 """
 
 import logging
+import math
+import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -32,6 +35,17 @@ class Width(IntEnum):
     WAITING = 96
 
 
+@contextmanager
+def _on_half_the_cores() -> Iterator[None]:
+    """For this thread alone. Every worker on the machine picks the same half."""
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[len(cores) // 2 :])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 @dataclass
 class _Lane:
     running: int = 0
@@ -48,6 +62,7 @@ class Lanes:
         self._widths: LRUCache[str, Width] = LRUCache(50_000)
         self._probes: dict[int, tuple[str, float, float]] = {}
         """For each thread that runs an unknown tool: the tool, and the wall and CPU clocks when it began."""
+        self._last_quick = -math.inf
         self._closed = False
 
     def offer(self, hints: Iterable[Hint]) -> None:
@@ -76,7 +91,8 @@ class Lanes:
         if width == Width.UNKNOWN:
             self._probes[thread] = (hint.tool, time.monotonic(), time.thread_time())
         try:
-            usage = self._execute(hint.call)
+            with self._cores_for(width):
+                usage = self._execute(hint.call)
         except Exception:
             logger.exception("Call %s was left to the sweeper", hint.call)
         with self._lock:
@@ -86,6 +102,13 @@ class Lanes:
                 self._widths[hint.tool] = Width.COMPUTING if computes else Width.WAITING
             self._lanes[hint.workspace, width].running -= 1
             self._refill(hint.workspace, width)
+
+    def _cores_for(self, width: Width) -> AbstractContextManager[None]:
+        """A quick call wakes a dozen threads in turn. It stays quick only if some core is free of long computations."""
+        now = time.monotonic()
+        if width == Width.WAITING:
+            self._last_quick = now
+        return _on_half_the_cores() if width == Width.COMPUTING and now < self._last_quick + 1 else nullcontext()
 
     def _refill(self, workspace: str, width: Width) -> None:
         lane = self._lanes[workspace, width]
