@@ -39,9 +39,11 @@ def _calls(gateway: Gateway, tool: str, slow_tool: str, base: load.Target) -> It
 
 def _scale(gateway: Gateway, base: load.Target) -> None:
     from benchmarks import history
+    from toolcrib.pages import tallying
 
     small, before = wide.list_routes(gateway), comparison.typical(base, [], 16).rate
     history.fill(gateway.owner.workspace, workspaces=1000, tools=10_000, grants=100_000, calls=1_000_000)
+    tallying.tally_usage()  # Beat would have done this as the calls came, and not all during the measurement.
     history.settle(gateway.home)
     after = comparison.typical(base, [], 16).rate
     work = "1,000 workspaces, 10,000 tools, 100,000 grants and 1,000,000 past calls"

@@ -10,14 +10,18 @@ from runtime.calls.states import Status
 
 _AT_ONCE = 500
 
+# One statement, so that no claim waits long for these rows, and with it the claims that share its batch.
+_POSTPONE = f"""
+    UPDATE calls_call SET due_at = now() + %s WHERE id = ANY (ARRAY(
+        SELECT id FROM calls_call WHERE status = 'queued' AND due_at <= now()
+        ORDER BY due_at LIMIT {_AT_ONCE} FOR UPDATE SKIP LOCKED))
+    RETURNING id, workspace_id, tool_id"""
 
-@transaction.atomic
+
 def resend_unclaimed() -> None:
-    due = Call.objects.filter(status=Status.QUEUED, due_at__lte=Now()).order_by("due_at")
-    call_ids = list(due.select_for_update(skip_locked=True).values_list("pk", flat=True)[:_AT_ONCE])
-    if call_ids:
-        Call.objects.filter(pk__in=call_ids).update(due_at=Now() + dispatch.RESEND_AFTER)
-        dispatch.wake_on_commit(call_ids)
+    with connection.cursor() as cursor:
+        cursor.execute(_POSTPONE, [dispatch.RESEND_AFTER])
+        dispatch.wake_workers(sorted(cursor.fetchall()))
 
 
 def end_abandoned() -> None:
