@@ -12,7 +12,7 @@ _AT_ONCE = 500
 
 # One statement, so that no claim waits long for these rows, and with it the claims that share its batch.
 _POSTPONE = f"""
-    UPDATE calls_call SET due_at = now() + %s WHERE id = ANY (ARRAY(
+    UPDATE calls_call SET due_at = now() + '{dispatch.RESEND_AFTER.seconds} seconds' WHERE id = ANY (ARRAY(
         SELECT id FROM calls_call WHERE status = 'queued' AND due_at <= now()
         ORDER BY due_at LIMIT {_AT_ONCE} FOR UPDATE SKIP LOCKED))
     RETURNING id, workspace_id, tool_id"""
@@ -20,7 +20,7 @@ _POSTPONE = f"""
 
 def resend_unclaimed() -> None:
     with connection.cursor() as cursor:
-        cursor.execute(_POSTPONE, [dispatch.RESEND_AFTER])
+        cursor.execute(_POSTPONE)
         dispatch.wake_workers(sorted(cursor.fetchall()))
 
 
