@@ -5,14 +5,11 @@ sweeper offers the call to another.
 """
 
 import logging
-import math
-import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -22,7 +19,8 @@ from runtime.calls.dispatch import Hint
 from runtime.sandbox.types import Usage
 
 THREADS = 384
-_HEAVY_SECONDS = 0.025
+_HEAVY_SECONDS = 0.005
+_IDLE_AFTER = 0.5
 
 logger = logging.getLogger(__name__)
 
@@ -35,15 +33,27 @@ class Width(IntEnum):
     WAITING = 96
 
 
-@contextmanager
-def _on_half_the_cores() -> Iterator[None]:
-    """For this thread alone. Every worker on the machine picks the same half."""
-    cores = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, cores[len(cores) // 2 :])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
+@dataclass(eq=False)
+class _Run:
+    hint: Hint
+    width: Width
+    waited: bool = False
+
+
+class _Probe:
+    """Watches the thread that makes it."""
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+        self._seen_at, self._seen_cpu = time.monotonic(), time.thread_time()
+
+    def finds_it_idle(self) -> bool:
+        """Whether the thread has hardly computed since the last look, if that is long enough ago to tell."""
+        if (now := time.monotonic()) - self._seen_at < _IDLE_AFTER:
+            return False
+        before, self._seen_at = self._seen_cpu, now
+        self._seen_cpu = time.clock_gettime(time.pthread_getcpuclockid(self._thread))
+        return self._seen_cpu - before < _HEAVY_SECONDS
 
 
 @dataclass
@@ -60,75 +70,68 @@ class Lanes:
         self._lock = threading.Lock()
         self._lanes: defaultdict[tuple[str, Width], _Lane] = defaultdict(_Lane)
         self._widths: LRUCache[str, Width] = LRUCache(50_000)
-        self._probes: dict[int, tuple[str, float, float]] = {}
-        """For each thread that runs an unknown tool: the tool, and the wall and CPU clocks when it began."""
-        self._last_quick = -math.inf
+        self._probes: dict[_Run, _Probe] = {}
+        """Of the runs in narrow lanes."""
         self._closed = False
 
     def offer(self, hints: Iterable[Hint]) -> None:
         """Start the calls that have room. One of them runs on this thread."""
         with self._lock:
             starting = self._place(hints)
-        for hint, width in starting[1:]:
-            self._threads.submit(self._serve, hint, width)
+        self._start(starting[1:])
         if starting:
-            self._serve(*starting[0])
+            self._serve(starting[0])
 
-    def _place(self, hints: Iterable[Hint]) -> list[tuple[Hint, Width]]:
+    def _place(self, hints: Iterable[Hint]) -> list[_Run]:
         starting = []
         for hint in hints if not self._closed else ():
             width = self._widths.get(hint.tool, Width.UNKNOWN)
             lane = self._lanes[hint.workspace, width]
             if lane.running < width:
                 lane.running += 1
-                starting.append((hint, width))
+                starting.append(_Run(hint, width))
             else:
                 lane.parked[hint.call] = hint
         return starting
 
-    def _serve(self, hint: Hint, width: Width) -> None:
-        usage, thread = None, threading.get_ident()
-        if width == Width.UNKNOWN:
-            self._probes[thread] = (hint.tool, time.monotonic(), time.thread_time())
+    def _start(self, runs: list[_Run]) -> None:
+        for run in runs:
+            self._threads.submit(self._serve, run)
+
+    def _serve(self, run: _Run) -> None:
+        usage, hint = None, run.hint
+        if run.width != Width.WAITING:
+            with self._lock:
+                self._probes[run] = _Probe()
         try:
-            with self._cores_for(width):
-                usage = self._execute(hint.call)
+            usage = self._execute(hint.call)
         except Exception:
             logger.exception("Call %s was left to the sweeper", hint.call)
         with self._lock:
-            self._probes.pop(thread, None)
+            self._probes.pop(run, None)
             if usage:
-                computes = usage.cpu_us > _HEAVY_SECONDS * 1e6 and not usage.network_bytes
+                computes = usage.cpu_us > _HEAVY_SECONDS * 1e6 and not (usage.network_bytes or run.waited)
                 self._widths[hint.tool] = Width.COMPUTING if computes else Width.WAITING
-            self._lanes[hint.workspace, width].running -= 1
-            self._refill(hint.workspace, width)
+            self._leave(hint.workspace, run.width)
 
-    def _cores_for(self, width: Width) -> AbstractContextManager[None]:
-        """A quick call wakes a dozen threads in turn. It stays quick only if some core is free of long computations."""
-        now = time.monotonic()
-        if width == Width.WAITING:
-            self._last_quick = now
-        return _on_half_the_cores() if width == Width.COMPUTING and now < self._last_quick + 1 else nullcontext()
-
-    def _refill(self, workspace: str, width: Width) -> None:
+    def _leave(self, workspace: str, width: Width) -> None:
         lane = self._lanes[workspace, width]
+        lane.running -= 1
         while lane.parked and lane.running < width and not self._closed:
-            for hint, placed in self._place([lane.parked.pop(next(iter(lane.parked)))]):
-                self._threads.submit(self._serve, hint, placed)
+            self._start(self._place([lane.parked.pop(next(iter(lane.parked)))]))
         if not lane.running and not lane.parked:
             del self._lanes[workspace, width]
 
     def reconsider(self) -> None:
-        """A tool that has run for a while on little CPU is waiting, and need not end before others like it start."""
+        """A run that turns out to be waiting moves to the wide lane, and takes its tool's parked calls along."""
         with self._lock:
-            for thread, (tool, since, cpu) in self._probes.items():
-                used = time.clock_gettime(time.pthread_getcpuclockid(thread)) - cpu
-                if time.monotonic() - since > 0.5 and used < _HEAVY_SECONDS:
-                    self._widths.setdefault(tool, Width.WAITING)
-            for lane in [lane for (_, width), lane in self._lanes.items() if width == Width.UNKNOWN]:
-                known = [lane.parked.pop(call) for call, hint in list(lane.parked.items()) if hint.tool in self._widths]
-                for hint, width in self._place(known):
-                    self._threads.submit(self._serve, hint, width)
+            for run in [run for run, probe in self._probes.items() if probe.finds_it_idle()]:
+                del self._probes[run]
+                workspace, narrow = run.hint.workspace, run.width
+                run.waited, run.width = True, Width.WAITING
+                self._widths[run.hint.tool] = Width.WAITING
+                self._lanes[workspace, Width.WAITING].running += 1
+                self._leave(workspace, narrow)
 
     def close(self) -> list[Hint]:
         """Start nothing more. Returns the calls that were parked."""

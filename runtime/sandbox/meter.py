@@ -1,7 +1,5 @@
 """Measures one run against its limits, and ends it when one is passed."""
 
-import math
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,10 +12,6 @@ COMPILE_LIMITS = Limits(wall_ms=30_000, cpu_ms=5_000, memory_mb=512)
 """For parsing and compiling a package's source, which runs none of it."""
 
 _LONGEST_NAP = 0.1
-_HEAVY_SECONDS = 0.05
-_HEAVY_CORES = max(1, (os.cpu_count() or 1) // 2)
-
-_last_light = _heavy_until = -math.inf
 
 
 class Meter:
@@ -29,7 +23,6 @@ class Meter:
         self.halt: Halt | None = None
         """Set where raising is impossible. The next check raises it."""
         self._stop = stop
-        self._paced = 0.0
         self._activity = "The tool"
         self._wall_start = monotonic()
         self._cpu_start = thread_time()
@@ -51,22 +44,10 @@ class Meter:
         if self.wall() * 1000 >= limits.wall_ms:
             raise Halt(ErrorCode.WALL_TIME_EXCEEDED, f"{self._activity} took longer than {limits.wall_ms:,} ms.")
 
-    def pace(self) -> None:
-        """While quick calls are coming in, makes the runs that compute for long share a part of the machine."""
-        global _heavy_until
-        cpu, now = self.cpu(), monotonic()
-        cost, self._paced = (cpu - max(self._paced, _HEAVY_SECONDS)) / _HEAVY_CORES, cpu
-        if cost > 0 and now < _last_light + 1:
-            _heavy_until = max(_heavy_until + cost, now)
-            self.sleep(_heavy_until - now)
-
     def usage(self, network_bytes: int) -> Usage:
         """Ends the measurement."""
-        global _last_light
         self.halt = None  # its traceback leads back here, and would keep the whole run alive
-        if (cpu := self.cpu()) < _HEAVY_SECONDS:
-            _last_light = monotonic()
-        return Usage(int(cpu * 1e6), int(self.wall() * 1e6), self.peak_memory, network_bytes)
+        return Usage(int(self.cpu() * 1e6), int(self.wall() * 1e6), self.peak_memory, network_bytes)
 
     def out_of_memory(self) -> Halt:
         message = f"{self._activity} needed more than {self.limits.memory_mb:,} MB of memory."

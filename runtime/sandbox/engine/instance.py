@@ -21,6 +21,7 @@ from wasmtime import _ffi as ffi
 from runtime.sandbox.engine import memory as memories
 from runtime.sandbox.engine.config import RESERVATION, WASM_STACK, configuration
 from runtime.sandbox.engine.memory import Image, Memory
+from runtime.sandbox.engine.pacing import Pace
 from runtime.sandbox.errors import Halt, Trapped
 from runtime.sandbox.meter import Meter
 from runtime.sandbox.types import ErrorCode
@@ -77,7 +78,7 @@ def _epoch_reached(_context: int, _data: int, ticks: Any, _kind: Any) -> int | N
     instance = _thread.instance
     try:
         instance.meter.check()
-        instance.meter.pace()
+        instance.meter.sleep(instance.pace.pause())
     except BaseException as error:
         instance.error = error
         return _error_new(b"halted")
@@ -232,6 +233,7 @@ class Instance:
             _check_stack()
         self.code = code
         self.meter = meter
+        self.pace = Pace()
         self.host: Any = None
         self.error: BaseException | None = None
         self.has_memory = False
@@ -252,6 +254,7 @@ class Instance:
 
     def __exit__(self, *_: object) -> None:
         _ticker.running.discard(self)
+        self.pace.end()
         _store_delete(self._store)
         _thread.instance = self._outer  # type: ignore[assignment]
         self.host = self.error = None

@@ -48,6 +48,17 @@ def test_an_unknown_tool_that_only_waits_is_soon_given_room():
     worker.release.set()
 
 
+def test_a_computing_tool_that_stops_to_wait_gives_up_its_lane():
+    worker = Worker()
+    worker.lanes.offer([Hint("heavy-free", "a", "heavy")])
+    worker.offer("a", "heavy", *range(5))
+    eventually(lambda: len(worker.started) == 1 + Width.COMPUTING)
+    time.sleep(0.55)
+    worker.lanes.reconsider()
+    eventually(lambda: len(worker.started) == 6)
+    worker.release.set()
+
+
 def test_a_closing_worker_hands_back_what_it_has_not_started():
     worker = Worker()
     worker.offer("a", "slow", *range(10))
