@@ -1,13 +1,15 @@
 """A subject about to call a tool, as a value that holds for one revision of its workspace."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from uuid import UUID
 
 from foundation.errors import Unauthenticated
 from workspaces import credentials, revisions, selectors
 from workspaces.actors import Actor
-from workspaces.models import Role, Subject, Token, User
+from workspaces.models import Role, Subject, Token, User, Workspace
 from workspaces.permissions import memberships
 
 
@@ -31,25 +33,57 @@ class Caller:
     person_only_reviews: bool = False
 
     @property
+    def holder(self) -> UUID:
+        """A session's agent, or else the subject itself."""
+        return self.agent_id or self.subject_id
+
+    @property
     def holders(self) -> set[UUID]:
         """The subjects whose grants count: a session has its agent's as well as its own."""
-        return {self.subject_id, self.agent_id or self.subject_id}
+        return {self.subject_id, self.holder}
+
+    @property
+    def is_session(self) -> bool:
+        return self.subject_id != self.holder
+
+
+@dataclass(frozen=True)
+class _Parties:
+    """The people and the agent behind a call. Sessions that have them in common are checked alike."""
+
+    workspace: Workspace
+    revision: int
+    person: User
+    agent: Subject | None
+    starter: User | None
+    in_turn: bool
 
 
 def identify(secret: str, slug: str | None = None) -> Caller:
-    """The holder of a token, in the named workspace or else the token's own."""
-    token = credentials.valid_token(secret)
-    workspace = selectors.workspace(Actor.holding(token), slug or token.workspace.slug)
-    revision = revisions.current(workspace.id)
-    token = credentials.valid_token(secret)  # Again: only what is read after the revision may be cached under it.
-    subject = selectors.own_subject(Actor.holding(token), workspace)
-    return standing_for(subject, revision, token)
+    """The holder of a token, in the named workspace or else the token's own.
+
+    It caches, so its transaction must not have changed the revision.
+    """
+    token = credentials.valid_token(secret, "workspace__revision", "subject__turn__sender", "subject__started_by")
+    if slug in (None, token.workspace.slug):
+        subject, revision = token.subject, token.workspace.revision.value
+        subject.workspace = token.workspace
+    else:
+        workspace = selectors.workspace(Actor.holding(token), slug or "")
+        revision = revisions.current(workspace.id)
+        token = credentials.valid_token(secret)  # Again: only what is read after the revision may be cached under it.
+        subject = selectors.own_subject(Actor.holding(token), workspace)
+    return _caller(subject, revision, _responsible(subject), subject.turn_id, token, _remembered_roles)
 
 
-def standing_for(subject: Subject, revision: int, token: Token | None = None) -> Caller:
-    """The subject as the caller of a new call. A session points to its turn only while that is open."""
-    turn = subject.turn
-    return _caller(subject, revision, turn.sender if turn else subject.person, subject.turn_id, token)
+def standing_for(subject: Subject, revision: int) -> Caller:
+    """The subject as the caller of a new call."""
+    return _caller(subject, revision, _responsible(subject), subject.turn_id, None, _roles)
+
+
+def _responsible(subject: Subject) -> User:
+    """A session points to its turn only while that is open."""
+    return subject.turn.sender if subject.turn else subject.person
 
 
 def resume(
@@ -62,16 +96,19 @@ def resume(
     token = Token.objects.get(pk=token_id) if token_id else None
     if token and token.revoked_at:
         raise Unauthenticated("The caller's token was revoked.")
-    return _caller(subject, revision, User.objects.get(pk=person_id), turn_id, token)
+    return _caller(subject, revision, User.objects.get(pk=person_id), turn_id, token, _roles)
 
 
-def _caller(subject: Subject, revision: int, person: User, turn_id: UUID | None, token: Token | None) -> Caller:
+def _caller(
+    subject: Subject,
+    revision: int,
+    person: User,
+    turn_id: UUID | None,
+    token: Token | None,
+    roles_of: Callable[[_Parties], list[str]],
+) -> Caller:
     workspace = subject.workspace
-    if not memberships(person).filter(workspace=workspace).exists():
-        raise Unauthenticated("The responsible person is no longer a member of this workspace.")
-    if subject.agent_id:
-        _check_session(subject, person)
-    roles = selectors.roles(workspace, person)
+    roles = roles_of(_Parties(workspace, revision, person, subject.agent, subject.started_by, bool(subject.turn_id)))
     return Caller(
         workspace_id=workspace.id,
         workspace_slug=workspace.slug,
@@ -90,11 +127,18 @@ def _caller(subject: Subject, revision: int, person: User, turn_id: UUID | None,
     )
 
 
-def _check_session(session: Subject, person: User) -> None:
-    """A session lasts only as long as the permissions that it was started under."""
-    starter, agent = session.started_by, session.agent
-    assert starter and agent
-    if not selectors.may_host(starter, agent) and (session.turn_id is None or not selectors.may_use(starter, agent)):
-        raise Unauthenticated("The person who started this session may no longer run it.")
-    if person != agent.person and not selectors.may_use(person, agent):
-        raise Unauthenticated("The turn's sender may no longer use this agent.")
+def _roles(parties: _Parties) -> list[str]:
+    """The responsible person's. A session lasts only as long as the permissions that it was started under."""
+    person, starter, agent = parties.person, parties.starter, parties.agent
+    if not memberships(person).filter(workspace=parties.workspace).exists():
+        raise Unauthenticated("The responsible person is no longer a member of this workspace.")
+    if agent:
+        assert starter
+        if not selectors.may_host(starter, agent) and not (parties.in_turn and selectors.may_use(starter, agent)):
+            raise Unauthenticated("The person who started this session may no longer run it.")
+        if person.id != agent.person_id and not selectors.may_use(person, agent):
+            raise Unauthenticated("The turn's sender may no longer use this agent.")
+    return selectors.roles(parties.workspace, person)
+
+
+_remembered_roles = lru_cache(maxsize=2_000)(_roles)

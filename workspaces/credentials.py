@@ -32,8 +32,8 @@ def check_subject(subject: Subject) -> None:
         raise Unauthenticated(f"This {subject.kind} is suspended.")
 
 
-def valid_token(secret: str) -> Token:
-    tokens = Token.objects.select_related("workspace", "subject__person", "subject__agent")
+def valid_token(secret: str, *related: str) -> Token:
+    tokens = Token.objects.select_related("workspace", "subject__person", "subject__agent", *related)
     token = tokens.filter(digest=digest_of(secret)).first()
     if token is None:
         raise Unauthenticated("This token is not valid.")

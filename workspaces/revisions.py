@@ -2,6 +2,8 @@
 
 Triggers change the revision in the transaction of any change to a tracked table. Whoever caches reads the revision
 *first*, then the rows, and makes each write that depends on them conditional on that revision.
+
+A session's turns, and its end, leave the revision as it is. A write on a session's behalf checks the session's row too.
 """
 
 from uuid import UUID

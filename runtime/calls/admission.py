@@ -3,27 +3,31 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
+from uuid import UUID
 
-from cachetools import LRUCache
 from django.db import transaction
 
-from foundation.batching import Batcher
+from foundation.batching import Batcher, Row
 from foundation.database import in_thread
 from foundation.errors import Conflict, DatabaseDown, Refusal
 from foundation.ids import new_id
 from registry.grants.models import Mode
-from runtime.calls import backlog, budgets, dispatch, executors, opening, selectors
-from runtime.calls.authority import Standing, record_refusal, standing_of
+from runtime.calls import backlog, budgets, dispatch, executors, opening, selectors, standings
+from runtime.calls.authority import Standing, record_refusal
 from runtime.calls.models import UNSETTLED, Call, Purpose
-from runtime.calls.plans import STORE, Plan, fingerprint_of
+from runtime.calls.plans import Plan, fingerprint_of
 from runtime.calls.reports import Report
 from runtime.calls.states import OPEN, WAITING_ON_PEOPLE, Status
-from workspaces import callers, credentials, revisions
+from runtime.calls.storing import STORE, STORE_AND_COUNT
+from workspaces import revisions
 
-_batcher = Batcher(STORE, committed=lambda rows: dispatch.wake_workers(map(dispatch.hint_in, rows)))
-_standings: LRUCache[tuple[str, str | None, str], Standing] = LRUCache(20_000)
+
+def _wake_workers(rows: list[Row]) -> None:
+    dispatch.wake_workers(map(dispatch.hint_in, rows))
+
+
+_batchers = {statement: Batcher(statement, _wake_workers) for statement in (STORE, STORE_AND_COUNT)}
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,11 @@ class Submission:
     idempotency_key: str = ""
     id: str = field(default_factory=lambda: str(new_id()))
 
+    @property
+    def asking(self) -> tuple[str, str | None, str]:
+        """Who asks, where, and for which tool."""
+        return self.token, self.workspace, self.tool
+
 
 @dataclass(frozen=True)
 class Admitted:
@@ -46,39 +55,45 @@ class Admitted:
 
 async def admit(submission: Submission) -> Admitted:
     """An ordinary allowed call costs one shared statement. Any other is decided under its workspace's lock."""
-    key = (credentials.digest_of(submission.token), submission.workspace, submission.tool)
-    standing = _standings.get(key)
-    if standing and not (standing.caller.expires_at and standing.caller.expires_at > datetime.now(UTC)):
-        standing = None
-    if standing and (plan := _ordinary(submission, standing)):
-        stored = await asyncio.wrap_future(_batcher.submit(plan.row(unexamined=True)))
-        if stored:
+    standing = standings.remembered(*submission.asking)
+    plan = standing and _ordinary(submission, standing)
+    if plan and await _stored(plan):
+        return Admitted(plan.report(Status.QUEUED))
+    if plan or not standing:
+        fresh = await in_thread(standings.current, *submission.asking)
+        changed, standing = not standing or standing.caller != fresh.caller, fresh
+        if changed and (plan := _ordinary(submission, standing)) and await _stored(plan):
             return Admitted(plan.report(Status.QUEUED))
-    _standings[key], admitted = await in_thread(admit_now, submission, standing)
-    return admitted
+    return await in_thread(admit_now, submission, standing.caller.workspace_id)
 
 
 def _ordinary(submission: Submission, standing: Standing) -> Plan | None:
-    if standing.budgets or backlog.is_full(standing.caller.workspace_id):
+    if not budgets.only_count(standing.budgets) or backlog.is_full(standing.caller.workspace_id):
         return None
     with suppress(Refusal, BlockingIOError):  # The latter: checking these arguments would stall the event loop.
-        plan = Plan.permitted(submission.id, standing, submission.arguments, idempotency_key=submission.idempotency_key)
+        plan = _permitted(submission, standing)
         if plan.ruling.mode == Mode.ALLOW and not executors.registered_for(plan.tool):
             return plan
     return None
 
 
-def admit_now(submission: Submission, standing: Standing | None = None) -> tuple[Standing, Admitted]:
-    """`standing` is an earlier one for this token and tool, which is used if its revision still holds."""
-    caller = standing.caller if standing else callers.identify(submission.token, submission.workspace)
+def _permitted(submission: Submission, standing: Standing) -> Plan:
+    fields = {"idempotency_key": submission.idempotency_key, "budgets": standing.budgets}
+    return Plan.permitted(submission.id, standing, submission.arguments, **fields)
+
+
+async def _stored(plan: Plan) -> bool:
+    return bool(await asyncio.wrap_future(_batchers[plan.statement].submit(plan.row(unexamined=True))))
+
+
+def admit_now(submission: Submission, workspace_id: UUID) -> Admitted:
+    """Decide under the lock of the workspace that the submission is for."""
     with transaction.atomic():
-        revisions.lock(caller.workspace_id)
-        if revisions.current(caller.workspace_id) != caller.revision:
-            caller, standing = callers.identify(submission.token, submission.workspace), None
-        standing = standing or standing_of(caller, submission.tool)
+        revisions.lock(workspace_id)
+        standing = standings.current(*submission.asking)
         try:
             with transaction.atomic():
-                return standing, _same_key(submission, standing) or _open(submission, standing)
+                return _same_key(submission, standing) or _open(submission, standing)
         except DatabaseDown:
             raise
         except Refusal as error:
@@ -103,14 +118,14 @@ def _again(call: Call) -> Admitted:
 
 
 def _open(submission: Submission, standing: Standing) -> Admitted:
-    plan = Plan.permitted(submission.id, standing, submission.arguments, idempotency_key=submission.idempotency_key)
+    plan = _permitted(submission, standing)
     opening.add_terms(plan)
     # A key says that this is a request of its own, however like another it looks.
     if not submission.idempotency_key and (waiting := _still_waiting(plan)):
         return _again(waiting)
     backlog.check(plan)
-    budgets.admit(standing.budgets, starting=plan.ruling.mode == Mode.ALLOW)
-    plan.watched = bool(budgets.meter_cpu(standing.budgets))
+    budgets.check_room(plan.budgets, starting=plan.ruling.mode == Mode.ALLOW)
+    plan.watched = bool(budgets.meter_cpu(plan.budgets))
     opened = opening.open_call(plan)
     if opened is None:  # Another request with this key was stored by the shared statement just now.
         raced = _same_key(submission, standing)

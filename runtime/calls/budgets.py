@@ -1,4 +1,7 @@
-"""Holding calls to their budgets. Every function here runs under the workspace's lock, so counts are exact."""
+"""Holding calls to their budgets. Whatever changes a `Spending` here holds the workspace's lock, and then its row's.
+
+The statement that stores a call also counts it, and takes only the row's lock.
+"""
 
 import math
 from collections.abc import Iterable
@@ -32,7 +35,7 @@ def period_end(period: str, time: datetime) -> datetime:
 
 def covering(workspace_id: UUID, agent_id: UUID | None, tool_id: UUID) -> QuerySet[Budget]:
     applies = (Q(agent=None) | Q(agent=agent_id)) & (Q(tool=None) | Q(tool=tool_id))
-    return Budget.objects.filter(applies, workspace_id=workspace_id).select_related("agent", "tool")
+    return Budget.objects.filter(applies, workspace_id=workspace_id).select_related("agent", "tool").order_by("pk")
 
 
 def _calls_under(budget: Budget) -> QuerySet[Call]:
@@ -47,8 +50,14 @@ def meter_cpu(budgets: Iterable[Budget]) -> list[Budget]:
     return [budget for budget in budgets if budget.max_cpu_seconds is not None]
 
 
+def only_count(budgets: Iterable[Budget]) -> bool:
+    """Calls under such budgets need not take the workspace's lock until one is nearly spent."""
+    return all(budget.max_cpu_seconds is None and budget.max_concurrent is None for budget in budgets)
+
+
 def start_counting(budget: Budget) -> None:
     """A budget that is set counts what its period has already seen."""
+    Spending.objects.select_for_update().filter(budget=budget).first()
     since = period_start(budget.period, timezone.now())
     so_far = _calls_under(budget).filter(created_at__gte=since)
     totals = so_far.aggregate(calls=Count("pk", filter=Q(parent=None)), cpu=Sum("cpu_us", default=0))
@@ -63,7 +72,10 @@ def this_period(budget: Budget, spending: Spending) -> Spending:
 
 
 def _spending(budget: Budget) -> Spending:
-    return this_period(budget, Spending.objects.get(budget=budget))
+    stored = Spending.objects.select_for_update().get(budget=budget)
+    if (spending := this_period(budget, stored)) is not stored:
+        spending.save(force_update=True)
+    return spending
 
 
 def _exceeded(budget: Budget, what: str, *, until_period_ends: bool) -> Overloaded:
@@ -78,7 +90,7 @@ def _cpu_limit_us(bundle_id: UUID | None, action_id: str | None) -> int:
 
 
 def _check_start(budget: Budget, spending: Spending, *besides: UUID) -> None:
-    if budget.max_concurrent is None and budget.max_cpu_seconds is None:
+    if only_count([budget]):
         return
     under_way = _calls_under(budget).filter(due_at__isnull=False, revision__isnull=False).exclude(pk__in=besides)
     kinds = list(under_way.values_list("bundle", "descriptor__action").annotate(count=Count("*")))
@@ -94,8 +106,8 @@ def _check_start(budget: Budget, spending: Spending, *besides: UUID) -> None:
         )
 
 
-def admit(budgets: Iterable[Budget], *, starting: bool) -> None:
-    """Count a new call, or refuse it. One that first waits for people is checked again by `check_start`."""
+def check_room(budgets: Iterable[Budget], *, starting: bool) -> None:
+    """Refuse a new call that does not fit. One that first waits for people is checked again by `check_start`."""
     for budget in budgets:
         spending = _spending(budget)
         if budget.max_calls is not None and spending.calls >= budget.max_calls:
@@ -104,8 +116,6 @@ def admit(budgets: Iterable[Budget], *, starting: bool) -> None:
             math.inf if budget.max_cpu_seconds is None else budget.max_cpu_seconds * 1e6
         ):
             _check_start(budget, spending)
-        spending.calls += 1
-        spending.save(force_update=True)
 
 
 def check_start(call: Call) -> bool:

@@ -39,7 +39,9 @@ _CLAIM = Statement(f"""
         FROM given
         WHERE {finishing.THE_GIVEN_CALLS} AND (
             (c.status = 'queued' AND (c.valid_until IS NULL OR c.valid_until > now())
-                AND c.revision = (SELECT value FROM workspaces_revision WHERE workspace_id = c.workspace_id))
+                AND c.revision = (SELECT value FROM workspaces_revision WHERE workspace_id = c.workspace_id)
+                AND (coalesce(c.agent_id, c.subject_id) = c.subject_id
+                    OR (SELECT suspended_at IS NULL FROM workspaces_subject WHERE id = c.subject_id)))
             OR (c.status = 'running' AND c.claim = event_id))
         RETURNING given.*, {finishing.ITS_LOG}, c.workspace_id, c.revision, c.subject_id, c.person_id,
             c.tool_id, c.descriptor_id, c.bundle_id, c.arguments_event_id, c.hidden_arguments, c.watched

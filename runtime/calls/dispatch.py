@@ -30,7 +30,7 @@ class Hint(NamedTuple):
 
 
 hint_in = itemgetter("id", "workspace", "tool")
-"""From a row of `plans.STORE`."""
+"""From a row of `storing.STORE`."""
 
 
 def wake_workers(calls: Iterable[Iterable[object]]) -> None:

@@ -153,7 +153,8 @@ def _follow(call: Call, request: Request, followup: Followup) -> None:
         return
     opening.add_terms(plan)
     # Budgets that covered the first call have counted this request already.
-    budgets.admit([each for each in standing.budgets if each.tool_id and each.tool_id != call.tool_id], starting=False)
+    plan.budgets = tuple(each for each in standing.budgets if each.tool_id and each.tool_id != call.tool_id)
+    budgets.check_room(plan.budgets, starting=False)
     asks = plan.ruling.mode == Mode.ASK and not plan.note
     covered = asks and rules.satisfies(
         request, Tool.objects.get(pk=target.tool_id), independent=plan.ruling.independent

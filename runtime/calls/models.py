@@ -10,11 +10,14 @@ from foundation.outbox import Outgoing
 from registry.grants.models import Grant
 from registry.models import Bundle, Descriptor, Tool
 from runtime.approvals.models import Request
-from runtime.calls.states import Status
+from runtime.calls.states import OPEN, Status
 from workspaces.models import Owned, Subject, Turn, User, Workspace
 
 UNSETTLED = Q(status__in=["pending_approval", "pending_user_input", "outcome_unknown"], resolved_at=None)
 """Calls that bear on a repeat of their request."""
+_PAUSED = Q(status__in=sorted(OPEN), due_at__isnull=True)
+IS_OPEN = Q(due_at__isnull=False) | _PAUSED
+"""Calls that have not ended, put so that two small indexes find them."""
 
 
 class Purpose(models.TextChoices):
@@ -70,6 +73,7 @@ class Call(Record):
         indexes = [
             models.Index(fields=["workspace", "id"], name="call_by_workspace"),
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="calls_due"),
+            models.Index(fields=["workspace"], condition=_PAUSED, name="calls_paused"),
             models.Index(fields=["parent"], condition=Q(parent__isnull=False), name="calls_by_parent"),
             models.Index(fields=["workspace", "id"], condition=Q(durable=True), name="calls_durable"),
             models.Index(fields=["workspace", "fingerprint"], condition=UNSETTLED, name="calls_unsettled"),

@@ -17,7 +17,7 @@ from registry.services.publishing import builtin_tool
 from runtime.calls import authority, claiming, executors, finishing
 from runtime.calls.executors import Work
 from runtime.calls.models import Call, Purpose
-from runtime.calls.plans import STORE, Plan
+from runtime.calls.plans import Plan
 from runtime.sandbox.types import BuiltinRefused, Outcome
 from workspaces import callers, revisions
 from workspaces.models import Workspace
@@ -96,5 +96,5 @@ class Bridge:
         except Refusal as refusal:
             authority.record_refusal(standing, name, refusal, parent=work.call_id)
             return refusal
-        STORE.run(plan.row())
+        plan.statement.run(plan.row())
         return claiming.claim_here(plan.id, work.stop)

@@ -16,7 +16,7 @@ from runtime.approvals.models import Request, RequestKind
 from runtime.approvals.services import requests
 from runtime.calls import authority, dispatch, executors, replies
 from runtime.calls.models import UNSETTLED, Call, Purpose
-from runtime.calls.plans import STORE, Plan
+from runtime.calls.plans import Plan
 from runtime.calls.reports import Report
 from runtime.calls.states import Status, leading_to
 from workspaces.callers import Caller
@@ -47,7 +47,7 @@ def add_terms(plan: Plan) -> None:
 def open_call(plan: Plan, *, approved_by: Request | None = None) -> Opened | None:
     """None if its idempotency key is taken. `approved_by` is an approval that already covers the call."""
     row = plan.row()
-    if STORE.run(row) is None:
+    if plan.statement.run(row) is None:
         return None
     call_id = UUID(plan.id)
     if plan.ruling.mode == Mode.ASK and approved_by is None:

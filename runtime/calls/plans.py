@@ -1,4 +1,4 @@
-"""A call that is about to be stored, and the one statement that stores calls."""
+"""A call that is about to be stored."""
 
 import hashlib
 from dataclasses import dataclass
@@ -19,37 +19,11 @@ from registry.implementations import Implementation
 from runtime.calls import dispatch
 from runtime.calls.arguments import Kept, check_and_keep
 from runtime.calls.authority import Standing
+from runtime.calls.models import Budget
 from runtime.calls.reports import Report
 from runtime.calls.states import Status
+from runtime.calls.storing import STORE, STORE_AND_COUNT
 from workspaces.callers import Caller
-
-# A row has no effect if authority has changed, if its idempotency key is taken, or if it is `unexamined` and an
-# unsettled call may bear on it.
-STORE = Statement(f"""
-    WITH given AS (
-        SELECT * FROM json_to_recordset(%s) AS given(
-            id uuid, workspace uuid, log_id uuid, revision bigint, valid_until timestamptz, status text,
-            subject uuid, agent uuid, turn uuid, person uuid, token uuid, parent uuid, purpose text,
-            durable boolean, watched boolean, tool uuid, descriptor uuid, bundle uuid, grant_id uuid, hidden text,
-            fingerprint text, idempotency_key text, unexamined boolean, due_in interval, {recording.EVENT_COLUMNS})
-    ), stored AS (
-        INSERT INTO calls_call (
-            id, created_at, workspace_id, revision, valid_until, status, subject_id, agent_id, turn_id, person_id,
-            token, parent_id, purpose, durable, watched, tool_id, descriptor_id, bundle_id, grant_id,
-            arguments_event_id, hidden_arguments, fingerprint, idempotency_key, due_at)
-        SELECT id, event_time, workspace, revision, valid_until, status, subject, agent, turn, person,
-            token, parent, purpose, durable, watched, tool, descriptor, bundle, grant_id,
-            event_id, hidden, fingerprint, idempotency_key, now() + due_in
-        FROM given
-        WHERE revision = (SELECT value FROM workspaces_revision WHERE workspace_id = given.workspace)
-            AND NOT (unexamined AND EXISTS (
-                SELECT FROM calls_call WHERE workspace_id = given.workspace AND fingerprint = given.fingerprint
-                    AND status IN ('pending_approval', 'pending_user_input', 'outcome_unknown') AND resolved_at IS NULL
-                OFFSET 0))
-        ON CONFLICT DO NOTHING
-        RETURNING id
-    ), admitted AS (SELECT given.* FROM given JOIN stored USING (id)), {recording.insert_events("admitted")}
-    SELECT event_id::text FROM admitted""")
 
 _DUE_IN = f"{dispatch.RESEND_AFTER.total_seconds()} seconds"
 
@@ -79,6 +53,8 @@ class Plan:
     purpose: str = ""
     durable: bool = False
     watched: bool = False
+    budgets: tuple[Budget, ...] = ()
+    """Those that count this call as it is stored."""
     note: str = ""
     """For the approver: why the platform asks, if the grant does not say to."""
 
@@ -102,6 +78,10 @@ class Plan:
         tool.check_usable()
         kept = check_and_keep(arguments, tool.input_schema)
         return cls(call_id, caller, tool, ruling, arguments, kept, fingerprint_of(tool.tool_id, arguments), **fields)
+
+    @property
+    def statement(self) -> Statement:
+        return STORE_AND_COUNT if self.budgets else STORE
 
     def row(self, *, unexamined: bool = False) -> Row:
         caller, tool, ruling = self.caller, self.tool, self.ruling
@@ -151,6 +131,7 @@ class Plan:
             "hidden": self.kept.encrypted,
             "fingerprint": self.fingerprint,
             "idempotency_key": self.idempotency_key,
+            "budgets": [budget.id for budget in self.budgets],
             "unexamined": unexamined,
             "due_in": _DUE_IN if allowed else None,
         }

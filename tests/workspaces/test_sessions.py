@@ -1,12 +1,17 @@
 """Sessions, turns, and who is responsible for a session's calls."""
 
+import threading
 from datetime import datetime, timedelta
 
 import pytest
 from django.utils import timezone
 
+from runtime.calls import claiming
+from runtime.calls.models import Call
 from tests.support.workspace import Space, eventually, refused
 from tests.workspaces.owner_only import publish_owner_only
+from workspaces import revisions
+from workspaces.models import Workspace
 
 
 @pytest.fixture
@@ -127,3 +132,42 @@ def test_ending_a_session_stops_its_waiting_calls(space, tool):
     space.delete(at(session))
     space.request("POST", f"approvals/{call['approval_id']}/decision/", {"decision": "approve"})
     assert space.outcome(call)["error"]["code"] == "revoked"
+
+
+def test_turns_and_endings_apply_at_once_and_cost_other_callers_nothing(space, tool, agent):
+    owners = publish_owner_only(space)
+    space.grant(agent, owners)
+    sender, session = user_of(space, agent), start(space, agent, shared=True)
+    workspace = Workspace.objects.get(slug=space.workspace)
+    revision = revisions.current(workspace.id)
+    for person, listed in [(space, 2), (sender, 1), (sender, 1), (space, 2)]:
+        turn = person.post(at(session, "turns/"))
+        for _ in range(2):
+            data = space.events(call=session.call(tool)["id"], type="call.requested")[0]["data"]
+            assert (data["turn"], data["person"]) == (turn["id"], person.subject)
+        assert len(session.all("tools/")) == listed
+    space.delete(at(session))
+    for attempt in (lambda: session.call(tool), lambda: session.get("tools/")):
+        with refused(401):
+            attempt()
+    assert revisions.current(workspace.id) == revision
+
+
+def test_a_call_that_is_queued_when_its_session_ends_never_starts(space, tool, agent):
+    session = start(space, agent)
+    model = Call.objects.get(pk=session.call(tool)["id"])
+    model.pk, model.status, model.due_at = None, "queued", timezone.now() + timedelta(hours=1)
+    model.started_at = model.finished_at = model.claim = model.outcome_event = None
+    model.save(force_insert=True)
+    space.delete(at(session))
+    assert claiming.claim(str(model.pk), threading.Event()) is None
+    assert space.get(f"calls/{model.pk}/")["error"]["code"] == "revoked"
+
+
+def test_revoking_one_token_of_a_live_session_applies_at_once(space, tool, agent):
+    session = start(space, agent)
+    session.call(tool)
+    [token] = [each for each in space.all("tokens/") if each["subject"] == session.subject]
+    space.delete(f"tokens/{token['id']}/")
+    with refused(401):
+        session.call(tool)

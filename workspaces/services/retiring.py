@@ -34,9 +34,10 @@ def retire(subject: Subject, *, actor: Actor, **data: object) -> None:
     for session in subject.sessions.filter(suspended_at=None, expires_at__gt=now):
         retire(session, actor=actor)
     finish_turn(subject, actor=actor)
-    for token in subject.tokens.filter(revoked_at=None, expires_at__gt=now):
-        withdraw(token, actor=actor)
     retired.send(Subject, subject=subject, actor=actor)
     subject.suspended_at = now
     subject.save(update_fields=["suspended_at"])
+    # Only now: revoking the tokens of a session that has ended leaves the workspace's revision as it is.
+    for token in subject.tokens.filter(revoked_at=None, expires_at__gt=now):
+        withdraw(token, actor=actor)
     record(subject.workspace, _EVENTS[SubjectKind(subject.kind)], actor=actor, data={"subject": subject.ref, **data})

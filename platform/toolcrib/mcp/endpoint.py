@@ -118,7 +118,7 @@ class Endpoint:
         """Raises a refusal, having sent nothing, if the token is bad or the database is down."""
         exchange = scope["toolcrib"] = _Exchange(credentials.from_header(authorization))
         message, request = _parsed(body), Request(scope)
-        if message.get("method") != "tools/call":  # A call authenticates as it is admitted.
+        if message.get("method") not in ("tools/call", "tools/list"):  # These authenticate as they are answered.
             await in_thread(credentials.valid_token, exchange.token)
 
         async def send_unless_refused(message: Message) -> None:

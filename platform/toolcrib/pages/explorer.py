@@ -92,7 +92,7 @@ def _call(visit: Visit, session: Subject, tool: Implementation, form: ArgumentsF
     key = "explorer-" + credentials.digest_of(f"{visit.posted.get('key')} {tool.name}")
     try:
         submission = Submission(_token(visit, session), visit.workspace.slug, tool.name, form.arguments(), key)
-        return admit_now(submission)[1].report.id
+        return admit_now(submission, visit.workspace.id).report.id
     except Refusal as refusal:
         stale = isinstance(refusal, Conflict) and refusal.code == "idempotency_conflict"
         form.add_error(None, "This form was used for another call. Send it again." if stale else refusal.message)

@@ -14,7 +14,7 @@ from runtime.approvals.models import RequestStatus
 from runtime.approvals.services import requests
 from runtime.calls import finishing, selectors
 from runtime.calls.finishing import Ending
-from runtime.calls.models import UNSETTLED, Call, Purpose
+from runtime.calls.models import IS_OPEN, UNSETTLED, Call, Purpose
 from runtime.calls.states import OPEN, Status
 from workspaces import revisions
 from workspaces.actors import Actor, record
@@ -31,7 +31,7 @@ def withdraw(calls: QuerySet[Call], ending: Ending, *, actor: Actor) -> int:
     """
     assert ending.outcome.failure is not None
     reason = ending.outcome.failure.code
-    call_ids = list(calls.filter(status__in=OPEN).order_by("-pk").values_list("pk", flat=True))
+    call_ids = sorted(calls.filter(IS_OPEN).order_by().values_list("pk", flat=True), reverse=True)
     for call_id in call_ids:
         call = finishing.locked(Call.objects.filter(pk=call_id, status__in=OPEN))
         # A call with an open followup ends as that does.

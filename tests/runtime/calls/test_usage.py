@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runtime.calls.budgets import period_end, period_start
-from runtime.calls.models import Period
+from runtime.calls.models import Period, Spending
 from tests.support.workspace import eventually, posting_to, refused
 
 READER = {"builtins": ["gateway_members_list", "gateway_calls_list", "gateway_usage_get", "gateway_tools_list"]}
@@ -85,6 +85,20 @@ def test_a_budget_of_calls_holds_under_concurrent_load(space, scope):
     assert statuses(space.agent_with(other_tool), other_tool, 1) == {429 if scope == "workspace" else 200: 1}
     space.delete(f"budgets/{budget['id']}/")
     assert statuses(agent, tool, 1) == {200: 1}
+
+
+def test_overlapping_budgets_count_every_call_once_and_start_again_with_their_period(space):
+    tool = space.publish()
+    agent = space.agent_with(tool)
+    space.post("budgets/", {"max_calls": 1000, "period": "month"})
+    own = space.post("budgets/", {"max_calls": 90, "period": "month", "agent": agent.subject})
+    keyed = {"Idempotency-Key": "once"}
+    assert len({agent.post("calls/", {"tool": tool, "arguments": {}}, headers=keyed)["id"] for _ in range(3)}) == 1
+    assert statuses(agent, tool, 120) == {200: 89, 429: 31}
+    assert [budget["used"]["calls"] for budget in space.all("budgets/")] == [90, 90]
+    Spending.objects.filter(budget=own["id"]).update(since=datetime(2020, 1, 1, tzinfo=UTC), calls=3)
+    assert statuses(agent, tool, 5) == {200: 5}
+    assert sorted(budget["used"]["calls"] for budget in space.all("budgets/")) == [5, 95]
 
 
 def test_a_budget_of_cpu_is_overshot_by_at_most_one_call(space):
