@@ -14,18 +14,21 @@ class Earlier:
     proof: Sequence[bytes] | None = None
     """Of consistency, for evidence that does not itself pass through the checkpoint."""
 
-    def compare(self, latest: Checkpoint, root: bytes | None = None, origins: Sequence[str] = ()) -> str:
+    def compare(self, latest: Checkpoint, root: bytes | None = None) -> str:
         """`root` is what the evidence shows at the kept checkpoint's size, if it shows anything."""
         kept = self.checkpoint
-        if kept.origin not in (latest.origin, *origins):
-            raise Broken(
-                f"Your checkpoint is of {kept.origin}, and this is of {latest.origin}. If the database was restored,"
-                " the event log.resumed says so."
+        if kept.log != latest.log:
+            raise Broken(f"Your checkpoint is of {kept.origin}, and this is of another log, {latest.origin}.")
+        restored = ""
+        if kept.origin != latest.origin:
+            restored = (
+                f" The log was restored between the two: yours is of {kept.origin}, and this is of {latest.origin}."
+                " The event log.resumed says how many events were lost."
             )
         if kept.size > latest.size:
             raise Broken(
                 f"Your checkpoint has {kept.size} events, and this has only {latest.size}:"
-                " the log was rolled back, or the file is older than your checkpoint."
+                f" the log was rolled back, or the file is older than your checkpoint.{restored}"
             )
         if root is None and kept.size in (0, latest.size):
             root = latest.root if kept.size else merkle.fold([])
@@ -39,5 +42,6 @@ class Earlier:
                 f" to GET audit/consistency/?old={kept.size}&size={latest.size} and give it with --proof."
             )
         if not extends:
-            raise Broken(f"Fork: the first {kept.size} events are not shown to be the ones that your checkpoint signs.")
-        return f"It extends your checkpoint of {kept.size} events."
+            fork = f"Fork: the first {kept.size} events are not shown to be the ones that your checkpoint signs."
+            raise Broken(fork + restored)
+        return f"It extends your checkpoint of {kept.size} events.{restored}"

@@ -111,6 +111,11 @@ class Checkpoint:
             raise Broken(f"Wrong key: {what} is of another log, {checkpoint.origin!a}.")
         return checkpoint
 
+    @property
+    def log(self) -> str:
+        """The log's first origin. Each restore gives it another, which adds a suffix to this."""
+        return "/".join(self.origin.split("/")[:2])
+
     def text(self) -> str:
         return f"{self.origin}\n{self.size}\n{encode(self.root)}\n"
 

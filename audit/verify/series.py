@@ -31,7 +31,7 @@ def check_series(exports: Sequence[Export], earlier: Earlier | None, progress: P
     if first.start:
         findings.append(f"The {first.start} events before these were not given, and so not checked.")
     findings += [f"The log was restored: {old} goes on as {new}. See log.resumed." for old, new in pairwise(origins)]
-    return findings + ([earlier.compare(last.checkpoint, seen, origins)] if earlier else [])
+    return findings + ([earlier.compare(last.checkpoint, seen)] if earlier else [])
 
 
 def _check_link(previous: Export, export: Export) -> None:

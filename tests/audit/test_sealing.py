@@ -160,7 +160,7 @@ def copy_of_database(stack, tmp_path):
 
 
 def test_a_restored_log_goes_on_under_a_new_origin_and_keys_rotate(space, outsider, copy_of_database, tmp_path):
-    sealing.seal()
+    (tmp_path / "backed-up").write_text(sealed_status(space)["checkpoint"])
     audit = copy_of_database()
     note(space, count=3)
     lost = sealed_status(space)
@@ -175,6 +175,12 @@ def test_a_restored_log_goes_on_under_a_new_origin_and_keys_rotate(space, outsid
     [cited] = [event["data"] for event in lines if event["type"] == "log.resumed"]
     assert (cited["previous_origin"], cited["checkpoint"]) == (lost["origin"], lost["checkpoint"])
     assert cited["origin"] != lost["origin"]
+
+    # A checkpoint of the old origin holds as far as the backup went, and shows what was lost after it.
+    (tmp_path / "lost").write_text(lost["checkpoint"])
+    for kept, expected, finding in (("backed-up", 0, "extends your checkpoint"), ("lost", 1, "Fork")):
+        status, said = verify(tmp_path / "resumed.zip", "--checkpoint", tmp_path / kept, key=key_of(space))
+        assert (status, finding in said, "was restored" in said) == (expected, True, True), said
 
     # The other log lost nothing, so it goes on as it was; here with a new key beside the old.
     keys = ["A" * 43 + "=", *conf.SIGNING_KEYS]

@@ -130,6 +130,15 @@ def test_a_kept_checkpoint_shows_a_fork_or_a_rollback(evidence, tmp_path):
         assert (status, finding in said) == (1, True), said
 
 
+def test_a_checkpoint_of_another_log_is_not_taken_for_one_from_before_a_restore(evidence, outsider, tmp_path):
+    log, early = outsider.row.log_id, notes.Checkpoint.read(evidence.early.read_text())
+    other = notes.Checkpoint(signing.name_of(log), early.size, early.root)
+    (tmp_path / "kept").write_text(signing.sign(log, other.text()))
+    keys = f"{evidence.key} {key_of(outsider)}"
+    status, said = verify(evidence.export, "--checkpoint", tmp_path / "kept", key=keys)
+    assert (status, "another log" in said) == (1, True), said
+
+
 def test_keys_and_checkpoints_are_read_as_people_save_them(evidence, tmp_path):
     (tmp_path / "key").write_text(f"# Ours\n\n {evidence.key} \n", "utf-8-sig", newline="\r\n")
     (tmp_path / "key.json").write_text(json.dumps(evidence.space.get("audit/key/")))
