@@ -48,17 +48,21 @@ def reconcile(subject: Subject, held: QuerySet[Grant], wanted: Sequence[Terms], 
     """Turn `held` into `wanted`. A `deny` that someone gave by hand stays: it may be all that stops an incident."""
     missing = {terms.key: terms for terms in wanted}
     name = f"{subject.kind}:{subject.name}"
-    changes = []
+    changes, tools = [], set()
     for grant in held.filter(revoked_at=None).select_related("tool").order_by("pk"):
         terms = Terms.of(grant)
         if missing.pop(terms.key, None) is None and (grant.declared or grant.mode != Mode.DENY):
             with at(terms.tool.name):
-                services.revoke_grant(grant, actor=actor)
+                services.take_back(grant, actor=actor)
             changes.append(Change("remove", "grant", name, str(terms)))
+            tools.add(terms.tool)
     for terms in missing.values():
         with at(terms.tool.name):
             services.grant_on(subject, terms, actor=actor, declared=True)
         changes.append(Change("add", "grant", name, str(terms)))
+        tools.add(terms.tool)
+    if tools:
+        services.changed.send(Grant, subject=subject, tools=tools, actor=actor)
     return changes
 
 

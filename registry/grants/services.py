@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 
 from audit.catalogue import EventType
@@ -25,6 +26,9 @@ from workspaces.permissions import authorize
 
 MAX_GRANTS_PER_TOOL = 50
 _NO_TOOL = "There is no such tool. Is its package published?"
+
+changed = Signal()
+"""Sent with `subject`, `tools` and `actor`, inside the transaction, once all of a change to its grants is made."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +141,9 @@ def _record(kind: EventType, grant: Grant, actor: Actor) -> None:
 def grant_tool(subject: Subject, tool: str, *, actor: Actor, **terms: Any) -> Grant:
     """`terms` are those of `read_terms`."""
     revisions.lock(subject.workspace_id)
-    return grant_on(subject, read_terms(subject.workspace, tool, **terms, actor=actor), actor=actor)
+    grant = grant_on(subject, read_terms(subject.workspace, tool, **terms, actor=actor), actor=actor)
+    changed.send(Grant, subject=subject, tools=[grant.tool], actor=actor)
+    return grant
 
 
 @transaction.atomic
@@ -166,6 +172,12 @@ def _end(grant: Grant, actor: Actor) -> None:
 
 @transaction.atomic
 def revoke_grant(grant: Grant, *, actor: Actor) -> None:
+    take_back(grant, actor=actor)
+    changed.send(Grant, subject=grant.subject, tools=[grant.tool], actor=actor)
+
+
+def take_back(grant: Grant, *, actor: Actor) -> None:
+    """One step of a change, like `grant_on`: the caller sends `changed` after the last."""
     authorize(actor, Permission.GRANT_TOOL, grant.tool)
     grant.refresh_from_db()
     if not grant.revoked_at:

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from audit.catalogue import people as events
@@ -15,6 +16,9 @@ from workspaces.selectors import has_second_factor
 
 DEFAULT_LIFETIME = timedelta(days=90)
 MAX_LIFETIME = timedelta(days=366)
+
+revoked = Signal()
+"""Sent with `token` and `actor`, inside the transaction in which a person revokes it."""
 
 
 @transaction.atomic
@@ -74,6 +78,7 @@ def revoke_token(token: Token, *, actor: Actor) -> None:
         require(actor, Permission.MANAGE_MEMBERS, token)
     if not token.revoked_at:
         withdraw(token, actor=actor)
+        revoked.send(Token, token=token, actor=actor)
 
 
 def withdraw(token: Token, *, actor: Actor) -> None:

@@ -71,7 +71,7 @@ class GrantTool(Operation):
 
 class RevokeGrant(Operation):
     title, icon, dangerous = "Revoke", "block", True
-    explanation = "It stops counting at once, also for calls that are waiting."
+    explanation = "It stops counting at once. Waiting calls that no other grant permits are ended."
 
     @classmethod
     def offered(cls, person: User, row: Any) -> bool:

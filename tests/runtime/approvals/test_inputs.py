@@ -1,7 +1,9 @@
 import json
 
 import pytest
+from django.utils import timezone
 
+from registry.grants.models import Grant
 from tests.support.mcp import mcp_call
 from tests.support.workspace import eventually, refused
 
@@ -135,9 +137,20 @@ def test_a_private_followup_runs_under_the_first_calls_grant_alone(space):
     assert agent.outcome(call)["result"] == {"committed": {"id": 7}}
 
     again = agent.call("pkg:demo:ask")
-    space.delete(f"grants/{space.get('grants/')['results'][0]['id']}/")
+    Grant.objects.filter(workspace=space.row).update(expires_at=timezone.now())
     answer(space, again, choice="go")
     assert agent.outcome(again)["error"]["code"] == "revoked"
+
+
+def test_revoking_a_grant_ends_a_question_and_a_private_followup_that_waits(space):
+    agent, followed = asking(space, CHOICE, None, private=True, approval="confirm")
+    answer(space, followed, choice="go")
+    unanswered = agent.call("pkg:demo:ask", {"again": True})
+    waiting = ["approvals/?status=pending", "inputs/?status=pending"]
+    assert [len(space.all(route)) for route in waiting] == [1, 1]
+    space.delete(f"grants/{space.get('grants/')['results'][0]['id']}/")
+    assert [space.all(route) for route in waiting] == [[], []]
+    assert [agent.outcome(call, wait=0)["error"]["code"] for call in (followed, unanswered)] == ["revoked"] * 2
 
 
 def test_an_mcp_client_is_told_what_to_do_next(space):
