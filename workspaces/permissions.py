@@ -34,13 +34,14 @@ def workspaces_of(person: User | None) -> QuerySet[Workspace]:
     return Workspace.objects.filter(pk__in=memberships(person).values("workspace"))
 
 
+def _tables(model: Any) -> list[tuple[Any, str]]:
+    """Where permissions on the model are kept, each with the path from its rows to people."""
+    return [(get_user_obj_perms_model(model), "user"), (get_group_obj_perms_model(model), "group__user")]
+
+
 def _held(person: User, permission: Permission, model: Any, field: str) -> Q:
-    holders: list[tuple[Any, str]] = [
-        (get_user_obj_perms_model(model), "user"),
-        (get_group_obj_perms_model(model), "group__user"),
-    ]
     held = Q()
-    for table, holder in holders:
+    for table, holder in _tables(model):
         rows = table.objects.filter(permission__codename=permission, **{holder: person})
         held |= Q(**{f"{field}__in": rows.values("content_object")})
     return held
@@ -60,6 +61,22 @@ def permitted(person: User | None, permission: Permission, objects: QuerySet[M])
         acting = WorkspaceGroup.objects.filter(user=person, label__in=ACTING_ROLES)
         held &= Q(**{f"{workspace}__in": acting.values("workspace")})
     return objects.filter(held, **{f"{workspace}__in": memberships(person).values("workspace")})
+
+
+def workspaces_where(person: User | None, permission: Permission) -> QuerySet[Workspace]:
+    return permitted(person, permission, Workspace.objects.all())
+
+
+def holders(permission: Permission, workspace: Any, model: type[Owned], key: Any) -> QuerySet[User]:
+    """Everyone who `can` act so on one object. Its `workspace` and `key` are ids, or references to an outer query."""
+    held = Q()
+    for on, target in ((Workspace, workspace), (model, key)):
+        for table, holder in _tables(on):
+            held |= Q(
+                pk__in=table.objects.filter(permission__codename=permission, content_object=target).values(holder)
+            )
+    acting = WorkspaceGroup.objects.filter(workspace=workspace, label__in=ACTING_ROLES)
+    return User.objects.filter(held, pk__in=acting.values("user"), is_active=True)
 
 
 def can(person: User | None, permission: Permission, target: Workspace | Owned) -> bool:

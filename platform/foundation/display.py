@@ -1,4 +1,4 @@
-"""Statuses, times and durations, as every page writes them."""
+"""Statuses, times, durations and counts, as every page writes them."""
 
 from datetime import datetime
 
@@ -28,3 +28,7 @@ def moment(time: datetime | None) -> str:
 
 def duration(microseconds: float) -> str:
     return f"{microseconds / 1e3:,.1f} ms" if microseconds < 1e6 else f"{microseconds / 1e6:,.1f} s"
+
+
+def counted(count: int, one: str, several: str = "") -> str:
+    return f"{count:,} {one if count == 1 else several or one + 's'}"

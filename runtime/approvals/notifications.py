@@ -6,14 +6,13 @@ from typing import Any
 from urllib.parse import parse_qsl, quote, unquote
 
 from django.conf import settings
-from django.db.models import Q
 
 from foundation.encryption import decrypt
 from foundation.errors import Invalid
 from foundation.outbox import Courier, Undelivered
 from runtime.approvals import egress, rules
 from runtime.approvals.models import Channel, Notification, Request, RequestKind, RequestStatus, Rule
-from workspaces.models import Permission, Subject, SubjectKind, User
+from workspaces.models import User
 
 # Apprise also has services that act on this machine, and options that read its files.
 SERVICES = (
@@ -47,22 +46,7 @@ def _email_url() -> str:
 
 
 def _recipients(request: Request, rule: Rule) -> list[User]:
-    if request.kind != RequestKind.APPROVAL:
-        return [request.person]
-    # Only a first cut, so that `may_respond` is not asked of every member.
-    approves = {"permission__codename": Permission.APPROVE_CALL}
-    holds = Q()
-    for path in (
-        "workspaceuserpermission",
-        "tooluserpermission",
-        "groups__workspacegrouppermission",
-        "groups__toolgrouppermission",
-    ):
-        holds |= Q(person__in=User.objects.filter(**{f"{path}__{key}": value for key, value in approves.items()}))
-    members = Subject.objects.filter(holds, workspace=request.workspace_id, kind=SubjectKind.USER).select_related(
-        "person"
-    )
-    return [member.person for member in members if rules.may_respond(member.person, request, rule)]
+    return list(rules.possible_approvers(request, rule)) if request.kind == RequestKind.APPROVAL else [request.person]
 
 
 def announce(request: Request, rule: Rule) -> None:

@@ -1,20 +1,27 @@
 """Who may decide, and how many it takes. Rules are read when people decide, so a change applies to waiting requests."""
 
 from collections.abc import Iterable
+from typing import Any
 from uuid import UUID
 
-from django.db.models import F, Q
+from django.db.models import Exists, F, Q, QuerySet
 
 from registry.models import Tool
 from runtime.approvals.models import Request, RequestKind, RequestStatus, Rule, Verdict
 from workspaces.models import Permission, User
-from workspaces.permissions import can
+from workspaces.permissions import can, holders
 from workspaces.selectors import people_behind
 
 
+def applying_to(workspace: Any, tool: Any) -> QuerySet[Rule]:
+    """The first of these holds."""
+    return Rule.objects.filter(Q(tool=tool) | Q(tool=None), workspace=workspace).order_by(
+        F("tool").asc(nulls_last=True)
+    )
+
+
 def rule_for(workspace_id: UUID, tool_id: UUID) -> Rule:
-    rules = Rule.objects.filter(Q(tool=tool_id) | Q(tool=None), workspace_id=workspace_id)
-    return rules.order_by(F("tool").asc(nulls_last=True)).first() or Rule(workspace_id=workspace_id)
+    return applying_to(workspace_id, tool_id).first() or Rule(workspace_id=workspace_id)
 
 
 def is_independent(request: Request, rule: Rule) -> bool:
@@ -37,6 +44,18 @@ def may_respond(person: User, request: Request, rule: Rule) -> bool:
         barred = is_independent(request, rule) and person.id in _interested(request)
         return not barred and may_decide(person, request.tool, rule)
     return person.id == request.person_id or may_decide(person, request.tool, rule)
+
+
+def deciders(workspace: Any, tool: Any, rule: Any) -> QuerySet[User]:
+    """Everyone who `may_decide`. Each argument is an id, or a reference to an outer query."""
+    naming = Rule.objects.filter(pk=rule, named=True)
+    named = ~Exists(naming) | Q(pk__in=naming.values("approvers")) | Q(pk__in=naming.values("groups__user"))
+    return holders(Permission.APPROVE_CALL, workspace, Tool, tool).filter(named)
+
+
+def possible_approvers(request: Request, rule: Rule) -> QuerySet[User]:
+    barred = _interested(request) if is_independent(request, rule) else ()
+    return deciders(request.workspace_id, request.tool_id, rule.pk).exclude(pk__in=barred)
 
 
 def approvers(request: Request) -> Iterable[User]:

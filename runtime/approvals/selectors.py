@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from django.db.models import F, OuterRef, Prefetch, Q, QuerySet, Subquery, Value
+from django.db.models import F, Func, IntegerField, OuterRef, Prefetch, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
 
 from audit.models import Payload
 from foundation import jsontext
 from foundation.outbox import CONCLUDED
 from registry.models import Tool
-from runtime.approvals.models import Channel, Decision, Notification, Request, Rule
+from runtime.approvals.models import Channel, Decision, Notification, Request, RequestStatus, Rule
 from runtime.approvals.prompts import Prompt
-from workspaces.models import Permission, User
+from runtime.approvals.rules import applying_to, deciders
+from workspaces.models import Permission, User, Workspace
 from workspaces.permissions import permitted, workspaces_of
 
 
@@ -23,13 +24,17 @@ def requests(person: User | None) -> QuerySet[Request]:
     )
 
 
+def waiting(person: User, workspace: Workspace) -> QuerySet[Request]:
+    return requests(person).filter(workspace=workspace, status=RequestStatus.PENDING)
+
+
 def _content(event: str) -> Subquery:
     return Subquery(Payload.objects.filter(event=OuterRef(event)).values("content"))
 
 
 def in_full(found: QuerySet[Request]) -> QuerySet[Request]:
     """Add `arguments`, `prompt` and `preview` as JSON text, `quorum`, and each decision's `details`."""
-    rules = Rule.objects.filter(Q(tool=OuterRef("tool")) | Q(tool=None), workspace=OuterRef("workspace"))
+    rules = applying_to(OuterRef("workspace"), OuterRef("tool"))
     decisions = Decision.objects.select_related("person").annotate(details=F("event__payload__details")).order_by("pk")
     return (
         found.select_related("subject", "person", "tool")
@@ -38,7 +43,7 @@ def in_full(found: QuerySet[Request]) -> QuerySet[Request]:
             arguments=_content("arguments_event"),
             prompt=_content("prompt_event"),
             preview=_content("preview_event"),
-            quorum=Coalesce(Subquery(rules.order_by(F("tool").asc(nulls_last=True)).values("quorum")[:1]), Value(1)),
+            quorum=Coalesce(Subquery(rules.values("quorum")[:1]), Value(1)),
         )
     )
 
@@ -55,10 +60,14 @@ def prompt_of(request: Request) -> Prompt | None:
 
 
 def rules(person: User | None) -> QuerySet[Rule]:
+    """With `deciders`: how many people may decide now. Under the quorum, no call can be approved."""
+    people = deciders(*(OuterRef(OuterRef(name)) for name in ("workspace", "tool", "pk")))
+    count = people.values(count=Func("pk", function="COUNT", output_field=IntegerField()))
     return (
         Rule.objects.filter(workspace__in=workspaces_of(person))
         .select_related("tool")
         .prefetch_related("approvers", "groups")
+        .annotate(deciders=Subquery(count))
     )
 
 

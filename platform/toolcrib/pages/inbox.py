@@ -103,6 +103,13 @@ def _in_full(visit: Visit, request_id: UUID) -> Any:
     return asked
 
 
+def _lacks_approvers(asked: Any) -> bool:
+    if asked.status != RequestStatus.PENDING or asked.kind != RequestKind.APPROVAL:
+        return False
+    rule = rules.rule_for(asked.workspace_id, asked.tool_id)
+    return rules.possible_approvers(asked, rule).count() < rule.quorum
+
+
 def _standing(visit: Visit, asked: Any) -> dict[str, Any]:
     """Which buttons to offer, and why not the others. The services decide again."""
     if asked.status != RequestStatus.PENDING or asked.expires_at <= timezone.now():
@@ -139,6 +146,7 @@ def detail(visit: Visit, request_id: UUID) -> HttpResponse:
         "is_question": is_question,
         "preview": selectors.parsed(asked.preview),
         "decisions": [(made, (selectors.parsed(made.details) or {}).get("reason")) for made in asked.decisions.all()],
+        "lacks_approvers": _lacks_approvers(asked),
         **_standing(visit, asked),
     }
     if not visit.polling:

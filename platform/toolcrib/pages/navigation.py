@@ -6,7 +6,6 @@ from typing import Any
 from django.http import HttpRequest
 
 from runtime.approvals import selectors as approvals
-from runtime.approvals.models import RequestStatus
 from workspaces.models import Permission, User, Workspace, WorkspaceGroupPermission, WorkspaceUserPermission
 from workspaces.permissions import workspaces_of
 
@@ -106,7 +105,7 @@ def sidebar(request: HttpRequest, person: User, slug: str | None) -> dict[str, A
     if workspace is None:
         return {"groups": [("", [Link(MENU[""][0], _HOME)], False)]}
     held = _held(person, workspace)
-    counts = {_INBOX: approvals.requests(person).filter(workspace=workspace, status=RequestStatus.PENDING).count()}
+    counts = {_INBOX: approvals.waiting(person, workspace).count()}
     groups = {
         title: [
             Link(entry, entry.path.format(slug=workspace.slug), counts.get(entry.path))

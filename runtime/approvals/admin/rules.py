@@ -7,8 +7,10 @@ from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.html import format_html
 from django.utils.timesince import timeuntil
 
+from foundation.display import counted
 from runtime.approvals import selectors
 from runtime.approvals.admin.forms import Setting
 from runtime.approvals.models import Rule
@@ -70,7 +72,7 @@ class RemoveRule(Setting):
 
 @admin.register(Rule)
 class RuleAdmin(WorkspaceAdmin):
-    list_display = fields = ["applies_to", "who_decides", "needed", "time_allowed", "workspace"]
+    list_display = fields = ["applies_to", "who_decides", "available", "needed", "time_allowed", "workspace"]
     list_operations = [SetRule]
     row_operations = [ChangeRule, RemoveRule]
     empty_text = "One approval by any approver is enough. Set a rule to name approvers, or to ask for several."
@@ -85,10 +87,17 @@ class RuleAdmin(WorkspaceAdmin):
         named = [*map(str, rule.approvers.all()), *(f"the group {group}" for group in rule.groups.all())]
         return (", ".join(named) or "Nobody: those named have gone") if rule.named else "Any approver"
 
+    @admin.display(description="able to decide")
+    def available(self, rule: Any) -> str:
+        people = counted(rule.deciders, "person", "people")
+        if rule.deciders >= rule.quorum:
+            return people
+        return format_html('<span class="tc-badge bad">Too few: {}</span>', people)
+
     @admin.display(description="approvals needed")
     def needed(self, rule: Rule) -> str:
         return f"{rule.quorum}, independent" if rule.independent else str(rule.quorum)
 
     def time_allowed(self, rule: Rule) -> str:
         now, seconds = timezone.now(), rule.expires_after_seconds
-        return timeuntil(now + timedelta(seconds=seconds), now) if seconds >= 60 else f"{seconds} seconds"
+        return timeuntil(now + timedelta(seconds=seconds), now) if seconds >= 60 else counted(seconds, "second")

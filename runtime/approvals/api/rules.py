@@ -23,10 +23,11 @@ class RuleSerializer(serializers.ModelSerializer[Rule]):
     tool = serializers.CharField(source="tool.name", allow_null=True)
     approvers: Any = serializers.SlugRelatedField("email", many=True, read_only=True)
     groups: Any = serializers.SlugRelatedField("label", many=True, read_only=True)
+    deciders = serializers.IntegerField(help_text="People who may decide now. Under `quorum`, nothing can be approved.")
 
     class Meta:
         model = Rule
-        fields = ["id", "tool", "approvers", "groups", "quorum", "independent", "expires_after_seconds"]
+        fields = ["id", "tool", "approvers", "groups", "deciders", "quorum", "independent", "expires_after_seconds"]
 
 
 class NewRule(Body):
@@ -61,7 +62,8 @@ class Rules(mixins.ListModelMixin, WorkspaceViewSet):
             "approvers": _each(body["approvers"], people, "member"),
             "groups": _each(body["groups"], groups, "group"),
         }
-        return Response(RuleSerializer(rules.set_rule(self.workspace, tool, **body, actor=self.actor)).data, status=201)
+        rule = rules.set_rule(self.workspace, tool, **body, actor=self.actor)
+        return Response(RuleSerializer(self.get_queryset().get(pk=rule.pk)).data, status=201)
 
     def destroy(self, request: Request, **path: Any) -> Response:
         rules.remove_rule(self.get_object(), actor=self.actor)

@@ -1,8 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.utils import timezone
 
+from registry.grants.models import Grant
 from runtime.approvals.models import Request
+from tests.support.visitor import text_of, visitor
 from tests.support.workspace import eventually, package_body, posting_to, refused
 
 
@@ -163,10 +166,67 @@ def test_authority_is_checked_again_when_the_call_resumes(space, upstream, tool)
     agent = space.agent()
     grant = space.grant(agent, tool, "ask")
     call = agent.call(tool)
-    space.delete(f"grants/{grant['id']}/")
+    Grant.objects.filter(pk=grant["id"]).update(expires_at=timezone.now())
     space.decide(call)
     ended = agent.outcome(call)
     assert (ended["status"], ended["error"]["code"], upstream.received) == ("failed", "revoked", [])
+
+
+@pytest.mark.parametrize("change", ["revoke", "deny", "redefine", "revoke_token"])
+def test_a_request_leaves_the_inbox_as_soon_as_its_call_could_no_longer_run(space, upstream, tool, change):
+    agent, bystander = space.agent(), space.agent_with(tool, "ask")
+    grant = space.grant(agent, tool, "ask")
+    session = space.using(space.post("sessions/", {"agent": agent.subject})["token"])
+    call, other = session.call(tool), bystander.call(tool)
+    {
+        "revoke": lambda: space.delete(f"grants/{grant['id']}/"),
+        "deny": lambda: space.grant(agent, tool, "deny"),
+        "redefine": lambda: space.post("definitions/", {"agent": agent.subject, "grants": []}),
+        "revoke_token": lambda: space.delete(f"tokens/{session.get('/api/v1/me/')['token_id']}/"),
+    }[change]()
+    assert [each["id"] for each in space.all("approvals/?status=pending")] == [other["approval_id"]]
+    ended = space.outcome(call, wait=0)
+    assert (ended["status"], ended["error"]["code"], upstream.received) == ("failed", "revoked", [])
+    with refused(409):
+        space.decide(call)
+
+
+def test_a_request_stays_while_another_grant_covers_its_call(space, tool):
+    agent = space.agent()
+    first, _ = (space.grant(agent, tool, "ask") for _ in range(2))
+    call = agent.call(tool, {"amount": 5})
+    space.delete(f"grants/{first['id']}/")
+    space.post("plan/", {"agents": [{"name": "agent", "grants": []}]})
+    replacement = {"tool": tool, "mode": "ask", "condition": "args.amount < 10"}
+    space.post("definitions/", {"agent": agent.subject, "grants": [replacement]})
+    space.decide(call)
+    assert agent.outcome(call)["status"] == "succeeded"
+
+
+def test_a_rule_that_too_few_can_meet_is_warned_of(space, tool):
+    named, grouped, reviewer = space.member("approver"), space.member("member"), space.member("approver")
+    group = space.post("groups/", {"name": "Finance", "members": [grouped.subject, reviewer.subject]})
+    space.post("permissions/", {"holder": group["holder"], "permission": "approve_call", "object": f"tool:{tool}"})
+    rule = {"tool": tool, "approvers": [named.subject], "groups": ["Finance"], "quorum": 2}
+    assert space.post("approval-rules/", rule)["deciders"] == 3
+    call, owner = space.agent_with(tool, "ask").call(tool), visitor(space)
+    ids = {each["subject"]: each["id"] for each in space.all("members/")}
+    warnings = {
+        "/admin/": "1 approval rule has too few approvers",
+        "/admin/approvals/rule/": "Too few",
+        f"/w/{space.workspace}/approvals/{call['approval_id']}/": "Too few people may approve",
+    }
+
+    def state():
+        shown = {warning in text_of(owner.get(path)) for path, warning in warnings.items()}
+        return space.all("approval-rules/")[0]["deciders"], *shown
+
+    space.put(f"members/{ids[reviewer.subject]}/", {"roles": ["reviewer"]})
+    assert state() == (2, False)
+    space.delete(f"members/{ids[named.subject]}/")
+    assert state() == (1, True)
+    space.delete(f"groups/{group['id']}/")
+    assert state() == (0, True)
 
 
 def test_what_was_approved_is_what_runs_after_an_upgrade(space):
