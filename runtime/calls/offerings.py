@@ -44,7 +44,7 @@ class Offerings(Generic[T]):
             kept = self._kept.get(key)
         if kept is None or kept.until <= now:
             expiries = held_by(caller).filter(expires_at__gt=now).values_list("expires_at", flat=True)
-            until = min(expiries, default=datetime.max.replace(tzinfo=UTC))
+            until = min(filter(None, expiries), default=datetime.max.replace(tzinfo=UTC))
             tools = callable_tools(caller)
             kept = _Kept(until, min(len(tools) + 10, _CACHED_TOOLS), self._show(caller, tools))
             with self._lock:
