@@ -14,8 +14,8 @@ class Tracer(Protocol):
     async def hand_over(self, call_id: str) -> None:
         """Before a call is admitted: leave the request's trace where any worker will find it."""
 
-    def resumed(self, call_id: str, run: Callable[[], T]) -> T:
-        """Run a claimed call as part of the trace that was left for it."""
+    def resumed(self, call_id: str, run: Callable[[], T], name: str) -> T:
+        """Run a claimed call as part of the trace that was left for it. None from `run` means that the call goes on."""
 
 
 tracer: Tracer | None = None
@@ -31,5 +31,5 @@ def admitted(call_id: str) -> None:
         fields["call_id"] = call_id
 
 
-def running(call_id: str, run: Callable[[], T]) -> T:
-    return tracer.resumed(call_id, run) if tracer else run()
+def running(call_id: str, run: Callable[[], T], name: str = "run call") -> T:
+    return tracer.resumed(call_id, run, name) if tracer else run()

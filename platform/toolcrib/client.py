@@ -23,14 +23,15 @@ class Client:
     def configured(cls, home: str | None = None) -> "Client":
         """From TOOLCRIB_URL, TOOLCRIB_TOKEN and TOOLCRIB_WORKSPACE, and otherwise from the home folder."""
         given = {key: os.environ.get(f"TOOLCRIB_{key.upper()}", "").strip() for key in ("url", "token", "workspace")}
-        path = Home.find(home).credentials
-        saved = json.loads(path.read_bytes()) if path.exists() else {}
+        found = Home.find(home)
+        saved = found.read_credentials()
         url = (given["url"] or saved.get("url", "")).rstrip("/")
         # The saved token is never sent to a server other than the one that it came from.
         token = given["token"] or (saved.get("token") if url == saved.get("url") else None)
         if not url or not token:
             raise Refusal(
-                f"No server is known. Run `toolcrib up`, or set TOOLCRIB_URL and TOOLCRIB_TOKEN. (Read: {path})"
+                f"No server is known. Run `toolcrib up`, or set TOOLCRIB_URL and TOOLCRIB_TOKEN. "
+                f"(Read: {found.credentials})"
             )
         client = cls(url, token, given["workspace"])
         return client if client.workspace else replace(client, workspace=client.get("/api/v1/me/")["workspace"])
@@ -38,7 +39,7 @@ class Client:
     @classmethod
     def saved(cls, home: Home) -> "Client":
         """The home folder's first owner, whatever the environment says."""
-        saved = json.loads(home.credentials.read_bytes())
+        saved = home.read_credentials()
         return cls(saved["url"], saved["token"], saved["workspace"])
 
     def using(self, token: str) -> "Client":

@@ -1,5 +1,6 @@
 """The home folder, where one installation keeps its keys, data and credentials."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +47,13 @@ class Home:
     @property
     def logs(self) -> Path:
         return self.path / "logs"
+
+    def read_credentials(self) -> dict[str, str]:
+        return dict(json.loads(self.credentials.read_text(encoding="utf-8-sig"))) if self.credentials.exists() else {}
+
+    def write_credentials(self, values: dict[str, str]) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_private(self.credentials, json.dumps(values, indent=2) + "\n")
 
 
 def write_private(path: Path, text: str) -> None:

@@ -20,12 +20,15 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from redis import RedisError
 
 from foundation import broker, tracing
+from foundation.database import borrowed
+from foundation.errors import DatabaseDown
+from runtime.calls.models import Call
 from runtime.sandbox.net import observing
 
 T = TypeVar("T")
 
 _KEY = "toolcrib.trace."
-_KEPT_SECONDS = 3600
+_KEPT_SECONDS = 86_400
 _HEADER = "traceparent"
 
 _propagator = TraceContextTextMapPropagator()
@@ -44,11 +47,26 @@ def _leave(call_id: str, header: str) -> None:
         broker.client().set(_KEY + call_id, header, ex=_KEPT_SECONDS)
 
 
-def _take(call_id: str) -> str:
+def _forget(call_id: str) -> None:
     with suppress(RedisError):
-        if header := broker.client().getdel(_KEY + call_id):
-            return header.decode() if isinstance(header, bytes) else str(header)
+        broker.client().delete(_KEY + call_id)
+
+
+def _left_for(call_id: str) -> str:
+    with suppress(RedisError):
+        if isinstance(header := broker.client().getex(_KEY + call_id, ex=_KEPT_SECONDS), bytes):
+            return header.decode()
     return ""
+
+
+def _find(call_id: str) -> str:
+    """No request makes a followup or a preview, so it joins the trace of the call that led to it."""
+    if header := _left_for(call_id):
+        return header
+    parent = None
+    with suppress(DatabaseDown), borrowed():
+        parent = Call.objects.filter(pk=call_id).values_list("parent", flat=True).first()
+    return _find(str(parent)) if parent else ""
 
 
 class Tracer:
@@ -85,7 +103,7 @@ class Tracer:
             fields["trace_id"] = f"{span.get_span_context().trace_id:032x}"
             yield
             for refused in set(left) - {fields.get("call_id")}:
-                asyncio.get_running_loop().run_in_executor(None, _take, refused)
+                asyncio.get_running_loop().run_in_executor(None, _forget, refused)
             span.set_attributes({f"toolcrib.{key}": fields[key] for key in ("request_id", "call_id") if key in fields})
             _answered(span, fields.get("status", 0), failing_from=500)
 
@@ -94,13 +112,15 @@ class Tracer:
             _left.get().append(call_id)
             await asyncio.to_thread(_leave, call_id, _header_of(span))
 
-    def resumed(self, call_id: str, run: Callable[[], T]) -> T:
-        with self.span("run call", SpanKind.CONSUMER, _take(call_id), {"toolcrib.call_id": call_id}) as span:
+    def resumed(self, call_id: str, run: Callable[[], T], name: str) -> T:
+        with self.span(name, SpanKind.CONSUMER, _find(call_id), {"toolcrib.call_id": call_id}) as span:
             token = _current.set(span)
             try:
                 result = run()
             finally:
                 _current.reset(token)
+            if result is not None:
+                _forget(call_id)
             if failure := getattr(getattr(result, "outcome", None), "failure", None):
                 span.set_attribute("error.type", str(failure.code))
                 span.set_status(StatusCode.ERROR)

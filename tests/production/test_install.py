@@ -31,7 +31,7 @@ def test_an_installed_copy_runs_the_demo_and_serves_its_pages(request, tmp_path,
     assert "succeeded" in run(programs / "toolcrib", "demo")
     [package] = tmp_path.glob("venv/lib/*/site-packages/toolcrib")
     assert (package / "docs/quickstart.md").is_file()
-    run(programs / "toolcrib", "init", "hello", "--template", "module")
+    run(programs / "toolcrib", "init", "hello", "--runtime", "module")
     assert "Ada" in run(programs / "toolcrib", "run", "hello", "greet", '{"name": "Ada"}')
     with subprocess.Popen([programs / "toolcrib", "up", "--port", str(port := free_port())], **options) as process:
         try:

@@ -13,19 +13,21 @@ import pytest
 import urllib3
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from foundation import envfiles
 from foundation.errors import Refusal
 from tests.support.processes import LOOPBACK, started, toolcrib, until_ready
 from tests.support.upstream import Upstream
 from tests.support.workspace import Space, eventually, posting_to
+from toolcrib.demo import providers
+from toolcrib.demo.publishing import publish_example
 from toolcrib.home import Home
 from toolcrib.stack.background import free_port
-from toolcrib.stack.configuration import parse_values
 
 
 class Deployment:
     def __init__(self, servers, folder, running):
         self.folder, self._running = folder, running
-        self.environment = parse_values(toolcrib("keys").stdout) | LOOPBACK
+        self.environment = envfiles.parse(toolcrib("keys").stdout) | LOOPBACK
         self.environment |= {"DATABASE_URL": servers.application, "REDIS_URL": servers.broker}
         toolcrib("setup", "--home", folder / "setup", MIGRATION_DATABASE_URL=servers.owner, **self.environment)
 
@@ -111,9 +113,15 @@ def test_under_overload_callers_get_429_and_the_queue_stays_bounded(deployment):
     eventually(lambda: submit().status in (200, 202))
 
 
+def spans_in(collector):
+    batches = [ExportTraceServiceRequest.FromString(request.body) for request in collector.received]
+    return [span for batch in batches for each in batch.resource_spans for span in each.scope_spans[0].spans]
+
+
 def test_one_trace_runs_from_the_request_to_the_upstream_and_nothing_private_is_in_it_or_the_logs(deployment, upstream):
     trace = uuid.uuid4().hex
     with Upstream() as collector:
+        collector.reply = lambda request: {}
         settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "TOOLCRIB_LOG_LEVEL": "info"}
         processes = [deployment.start("worker", **settings)]
         web, owner = deployment.web(**settings)
@@ -129,9 +137,7 @@ def test_one_trace_runs_from_the_request_to_the_upstream_and_nothing_private_is_
         for process in [web, *processes]:  # Each sends its last spans as it stops.
             process.terminate()
             process.wait()
-    batches = [ExportTraceServiceRequest.FromString(request.body) for request in collector.received]
-    spans = [span for batch in batches for each in batch.resource_spans for span in each.scope_spans[0].spans]
-    child_of = {span.parent_span_id.hex(): span for span in spans if span.trace_id.hex() == trace}
+    child_of = {span.parent_span_id.hex(): span for span in spans_in(collector) if span.trace_id.hex() == trace}
     request = child_of["1" * 16]
     run = child_of[request.span_id.hex()]
     outbound = child_of[run.span_id.hex()]
@@ -141,7 +147,39 @@ def test_one_trace_runs_from_the_request_to_the_upstream_and_nothing_private_is_
     [line] = [line for line in map(json.loads, log.splitlines()) if line.get("request_id") == "the-first-request"]
     assert (line["call_id"], line["trace_id"], line["status"]) == (call["id"], trace, 202)
     for private in ("private-", agent.token, owner.token):
-        assert private not in log + str(batches)
+        assert private not in log + str([request.body for request in collector.received])
+
+
+def test_followups_previews_and_polls_join_the_trace_of_their_call(deployment):
+    def traced(tool, arguments):
+        trace = uuid.uuid4().hex
+        headers = {"traceparent": f"00-{trace}-{'1' * 16}-01"}
+        return trace, owner.agent_with(tool, "ask" if "pay" in tool else "allow").call(tool, arguments, headers=headers)
+
+    with Upstream() as collector, providers.serving() as world:
+        collector.reply = lambda request: {}
+        settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
+        worker = deployment.start("worker", **settings)
+        deployment.start("beat")
+        _, owner = deployment.web(**settings)
+        publish_example(owner, "refunds", {"shop_url": world.url, "shop_token": world.token})
+        publish_example(owner, "paid-render", {"render_url": world.url, "render_token": world.token})
+        previewed, _ = traced("pkg:refunds:pay", {"order": "A-1", "amount": 5})
+        followed, question = traced("pkg:refunds:order.cancel", {"order": "A-1"})
+        owner.post(f"inputs/{question['input_id']}/answer/", {"text": "Sold out."})
+        polled, job = traced("pkg:paid-render:render", {"script": "A tour."})
+        assert [owner.outcome(call)["status"] for call in (question, job)] == ["succeeded"] * 2
+        worker.terminate()
+        worker.wait()
+
+    def names(trace):
+        return sorted(
+            span.name for span in spans_in(collector) if span.trace_id.hex() == trace and "/" not in span.name
+        )
+
+    assert names(previewed) == ["GET", "run call"]
+    assert names(followed) == ["POST", "run call", "run call"]
+    assert "run call" in names(polled)
 
 
 def test_behind_a_tls_proxy_pages_and_mcp_answer_to_the_public_name(deployment):

@@ -1,8 +1,8 @@
 """`toolcrib up`, as users meet it."""
 
-import json
 import os
 import pwd
+import re
 import signal
 import socket
 import subprocess
@@ -16,12 +16,12 @@ import psutil
 import psycopg
 import pytest
 
+from foundation import envfiles
 from tests.support.processes import LOOPBACK, started, toolcrib, until_ready
 from tests.support.workspace import Space, eventually, posting_to, refused
 from toolcrib.home import Home
 from toolcrib.stack import programs
 from toolcrib.stack.background import free_port
-from toolcrib.stack.configuration import read_values
 
 TOOL = "pkg:demo:run"
 
@@ -130,23 +130,22 @@ def test_another_account_reaches_neither_server_even_in_an_open_home():
 
 
 def test_a_stopped_home_gets_a_new_token_and_a_backup(home, tmp_path):
-    old = json.loads(home.credentials.read_bytes())
+    old = home.read_credentials()
     toolcrib("credentials", "--home", home.path)
     toolcrib("backup", tmp_path / "backup.tar", "--home", home.path)
     assert "can't be used" in toolcrib("doctor", "--home", home.path, status=1).stdout
     with up(home):
         assert calls_work(home)
-        assert json.loads(home.credentials.read_bytes())["password"] == old["password"]
+        assert home.read_credentials()["password"] == old["password"]
         with refused(401):
             Space.at(home).using(old["token"]).get("tools/")
 
 
-@pytest.mark.parametrize("given", ["both", "an administrator", "an owner"])
+@pytest.mark.parametrize("given", ["both", "an administrator"])
 def test_it_uses_the_operators_servers_as_a_role_that_cannot_alter_the_log(servers, tmp_path, given):
     urls = {
         "both": {"DATABASE_URL": servers.application, "MIGRATION_DATABASE_URL": servers.owner},
         "an administrator": {"DATABASE_URL": servers.administrator},
-        "an owner": {"DATABASE_URL": servers.owner},
     }[given]
     home, log = Home(tmp_path / "home"), tmp_path / "log"
     with up(home, log=log, REDIS_URL=servers.broker, **urls) as process:
@@ -154,11 +153,22 @@ def test_it_uses_the_operators_servers_as_a_role_that_cannot_alter_the_log(serve
         owner.grant(owner, owner.publish())
         assert calls_work(home)
         assert len(psutil.Process(process.pid).children()) == 3
-    assert ("owns the audit log" in log.read_text()) == (given == "an owner")
-    if given != "an owner":
-        url = read_values(home.services)["DATABASE_URL"]
-        with psycopg.connect(url) as connection, pytest.raises(psycopg.errors.InsufficientPrivilege):
-            connection.execute("ALTER TABLE audit_event DISABLE TRIGGER insert_only")
+    assert log.read_text() == ""
+    url = envfiles.read(home.services)["DATABASE_URL"]
+    with psycopg.connect(url) as connection, pytest.raises(psycopg.errors.InsufficientPrivilege):
+        connection.execute("ALTER TABLE audit_event DISABLE TRIGGER insert_only")
+
+
+def test_a_role_that_would_own_the_log_is_refused_with_a_remedy_that_works(servers, tmp_path):
+    home, given = Home(tmp_path), {"DATABASE_URL": servers.owner, "REDIS_URL": servers.broker}
+    said = toolcrib("up", "--home", home.path, "--port", free_port(), status=1, **given).stderr
+    assert toolcrib("setup", "--home", home.path, status=1, **given).stderr == said
+    assert not home.credentials.exists()
+    with psycopg.connect(servers.administrator) as connection:
+        connection.execute(re.search("CREATE ROLE .*", said)[0])
+    weaker = re.sub("//.*@", "//toolcrib_application:a%20new%20password@", servers.owner)
+    with up(home, **given | {"DATABASE_URL": weaker, "MIGRATION_DATABASE_URL": servers.owner}):
+        assert Space.at(home).agent().get("tools/")["results"] == []
 
 
 @pytest.mark.parametrize("name", ["DATABASE_URL", "REDIS_URL"])

@@ -3,14 +3,13 @@
 import os
 import signal
 import subprocess
-import sys
 from contextlib import contextmanager
 
 from tests.support.workspace import eventually
 from toolcrib.stack import background
+from toolcrib.stack.background import TOOLCRIB
 from toolcrib.stack.lifetime import end_with_parent
 
-TOOLCRIB = [sys.executable, "-P", "-m", "toolcrib"]
 LOOPBACK = {"TOOLCRIB_EGRESS_ALLOW": "127.0.0.1/32"}
 
 

@@ -10,7 +10,6 @@ from mcp import Client, StdioServerParameters
 
 from tests.support.mcp import mcp_call, mcp_tools, over_mcp
 from tests.support.processes import acting_as, toolcrib
-from tests.support.workspace import Space
 
 revisions = pytest.mark.parametrize(("mode", "revision"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
 RUN = "pkg_demo_run"
@@ -98,13 +97,6 @@ def test_connect_prints_configurations_and_the_bridge_serves_both_revisions(spac
             return await waits_for_approval(client, space)
 
     assert [asyncio.run(bridged(mode)) for mode in ("legacy", "2026-07-28")] == ["2025-11-25", "2026-07-28"]
-
-
-def test_connect_still_shows_the_token_when_a_grant_fails(space):
-    done = toolcrib("connect", "--grant", "pkg:no:such", "--client", "vscode", status=1, **acting_as(space))
-    assert "pkg:no:such was not granted" in done.stderr
-    token = json.loads(done.stdout)["servers"]["toolcrib"]["headers"]["Authorization"].removeprefix("Bearer ")
-    assert Space(space.url, token, space.workspace).get("tools/")["results"] == []
 
 
 def test_the_bridge_says_that_a_token_is_bad(space):

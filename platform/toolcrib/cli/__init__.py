@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from foundation.errors import Refusal
-from toolcrib.cli import commands
+from toolcrib.cli import commands, showing
 
 
 class _Commands(click.Group):
@@ -19,7 +19,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except Refusal as refusal:
-            raise click.ClickException(refusal.message) from None
+            raise click.ClickException("\n".join(showing.lines_of(refusal.message))) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

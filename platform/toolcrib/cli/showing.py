@@ -1,7 +1,8 @@
-"""Printing for the registry's commands. What packages and servers say is made harmless for a terminal."""
+"""Printing. What packages and servers say is made harmless for a terminal."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 from urllib.parse import quote
@@ -11,6 +12,8 @@ import click
 from foundation.revealing import in_one_line
 from toolcrib.cli.options import home_option, json_option
 
+_MANY_EVENTS = 20_000
+
 Reply = tuple[Any, Iterable[str]]
 """What to print with --json, and the lines to print without."""
 
@@ -19,9 +22,34 @@ def part(name: str) -> str:
     return quote(name, safe="")
 
 
+def lines_of(text: str) -> list[str]:
+    return [in_one_line(line) for line in text.expandtabs(4).split("\n")]
+
+
 def say(lines: Iterable[str], *, err: bool = False) -> None:
     for line in lines:
         click.echo(in_one_line(line), err=err)
+
+
+def json_lines(value: Any) -> list[str]:
+    """Other scripts stay readable, unless some character is hidden: then JSON's own escapes show it."""
+    lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
+    return lines if all(line == in_one_line(line) for line in lines) else json.dumps(value, indent=2).split("\n")
+
+
+def print_json(value: Any) -> None:
+    click.echo("\n".join(json_lines(value)))
+
+
+@contextmanager
+def progress(label: str, events: int) -> Iterator[Callable[[int], object]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=events < _MANY_EVENTS or not console.is_terminal) as bars:
+        task = bars.add_task(label, total=events)
+        yield lambda count: bars.advance(task, count)
 
 
 def remote(command: Callable[..., Reply]) -> Callable[..., None]:
@@ -33,7 +61,7 @@ def remote(command: Callable[..., Reply]) -> Callable[..., None]:
 
         value, lines = command(Client.configured(home), **given)
         if as_json:
-            click.echo(json.dumps(value, indent=2))
+            print_json(value)
         else:
             say(lines)
         if isinstance(value, dict) and value.get("error"):

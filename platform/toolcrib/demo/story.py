@@ -85,16 +85,8 @@ def _trail(owner: Client, call: Any) -> None:
     with tempfile.TemporaryDirectory() as folder:
         receipt = Path(folder, "receipt.json")
         receipt.write_bytes(activity.receipt_of(owner, call["id"]))
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "toolcrib",
-            "verify",
-            str(receipt),
-            "--key",
-            owner.get("audit/key/")["key"],
-        ]
+        key = owner.get("audit/key/")["key"]
+        command = [*background.TOOLCRIB, "verify", str(receipt), "--key", key]
         verified = subprocess.run(command, capture_output=True, text=True, check=False)
     if verified.returncode:
         raise Refusal(f"The receipt did not verify: {verified.stderr}")

@@ -19,10 +19,11 @@ from django.conf import settings
 from django.db import connection, transaction
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from foundation import envfiles
 from foundation.errors import Conflict, Invalid, Refusal
 from toolcrib.home import Home, write_private
-from toolcrib.stack import programs, up
-from toolcrib.stack.configuration import KEYS, as_lines, parse_values, read_values, write_values
+from toolcrib.stack import backing, programs
+from toolcrib.stack.configuration import KEYS, write_values
 
 _DUMP, _KEYS, _CREDENTIALS = "database.dump", "keys.env", "credentials.json"
 _MOST_TEXT_BYTES = 2**20
@@ -35,10 +36,15 @@ _CUT_OFF = (
 def back_up(home: Home, target: Path) -> None:
     if target.exists():
         raise Conflict(f"{target} exists, and nothing is overwritten.")
-    with up.servers_at_hand(home), _naming_files(), tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as work:
+    with (
+        backing.servers_at_hand(home),
+        _naming_files(),
+        tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as work,
+    ):
         dump, draft = Path(work, _DUMP), Path(work, "backup")
         _run("pg_dump", "--format=custom", "--no-acl", "--exclude-table-data=django_session", f"--file={dump}")
-        texts = {_KEYS: as_lines({name: value for name in KEYS if (value := settings.ENV.str(name, ""))}).encode()}
+        keys = {name: value for name in KEYS if (value := settings.ENV.str(name, ""))}
+        texts = {_KEYS: envfiles.as_lines(keys).encode()}
         if home.credentials.exists():
             texts[_CREDENTIALS] = home.credentials.read_bytes()
         draft.touch(0o600)
@@ -57,22 +63,22 @@ def back_up(home: Home, target: Path) -> None:
 
 def restore(home: Home, source: Path) -> int:
     """Returns how many open calls it ended. Until it has finished, nothing else will start in the home."""
-    with _naming_files(), _opened(source) as archive, up.sole_use_of(home):
-        keys = parse_values(_text(archive, _KEYS))
+    with _naming_files(), _opened(source) as archive, backing.sole_use_of(home):
+        keys = envfiles.parse(_text(archive, _KEYS))
         resuming = home.restoring.exists()
         if not resuming and (home.keys.exists() or (home.postgres / "data").exists()):
             raise Conflict(f"{home.path} is in use, and nothing is overwritten. Restore into a new --home.")
-        if resuming and not keys.items() <= (read_values(home.keys) or keys).items():
+        if resuming and not keys.items() <= (envfiles.read(home.keys) or keys).items():
             raise Conflict(f"{home.path} holds part of another deployment's backup. Restore into a new --home.")
         if not resuming and os.environ.get("DATABASE_URL"):
             from toolcrib.stack import external
 
             external.require_empty()
         home.restoring.touch()
-        write_values(home.keys, read_values(home.keys) | keys)
+        write_values(home.keys, envfiles.read(home.keys) | keys)
         if _CREDENTIALS in archive.getnames():
             write_private(home.credentials, _text(archive, _CREDENTIALS))
-        with up.servers_only(home):
+        with backing.servers_only(home):
             _load(archive, home)
             ended = _settle()
         home.restoring.unlink()

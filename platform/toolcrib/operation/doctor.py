@@ -9,7 +9,6 @@ from typing import Literal
 from urllib.parse import urlsplit
 
 from cryptography.fernet import InvalidToken
-from django.apps import apps
 from django.conf import settings
 from django.core import checks
 from django.db import Error, connection
@@ -24,7 +23,8 @@ from runtime.calls import readiness
 from toolcrib import preflight
 from toolcrib.client import Client
 from toolcrib.home import Home
-from toolcrib.stack.first_run import OWNS_THE_LOG, application_owns_the_log
+from toolcrib.stack.external import OWNS_THE_LOG
+from toolcrib.stack.first_run import application_owns_the_log
 from workspaces import credentials
 
 _LOW_DISK = 2**30
@@ -98,7 +98,7 @@ def _database() -> Iterator[Finding]:
         yield Finding("problem", f"{len(pending)} migrations are not applied. Run `toolcrib setup`.")
         return
     yield Finding("ok", "Every migration is applied.")
-    yield _judged(not application_owns_the_log(), "The application can't alter the log.", OWNS_THE_LOG, "warning")
+    yield _judged(not application_owns_the_log(), "The application can't alter the log.", OWNS_THE_LOG)
     yield from _secrets()
     obstacle = readiness.obstacle()
     yield _judged(obstacle is None, "A worker is running.", obstacle or "")
@@ -121,11 +121,10 @@ def _secrets() -> Iterator[Finding]:
     if not settings.ENV.str(encryption.KEYS, ""):
         return
     try:
-        for model in apps.get_models():
-            for column in (each.name for each in model._meta.fields if isinstance(each, encryption.EncryptedField)):
-                values = model._base_manager.exclude(**{column: ""}).order_by("pk").values_list(column, flat=True)
-                for value in filter(None, (values.first(), values.last())):
-                    encryption.decrypt(value)
+        for rows, name in encryption.columns():
+            values = rows.order_by("pk").values_list(name, flat=True)
+            for value in filter(None, (values.first(), values.last())):
+                encryption.decrypt(value)
     except (InvalidToken, ValueError):
         yield Finding("problem", f"{encryption.KEYS} can't read the stored secrets. Use the keys that wrote them.")
     else:

@@ -1,6 +1,5 @@
 """New credentials for someone who holds the home folder, and so the database."""
 
-import json
 import secrets
 
 from django.conf import settings
@@ -9,7 +8,7 @@ from django.utils import timezone
 
 from audit.catalogue import people as events
 from foundation.errors import Invalid, NotFound
-from toolcrib.home import Home, write_private
+from toolcrib.home import Home
 from workspaces import credentials, revisions, selectors
 from workspaces.actors import Actor
 from workspaces.models import Token, User
@@ -22,7 +21,7 @@ OPERATOR = Actor("operator")
 @transaction.atomic
 def renew(home: Home, email: str | None, *, password: bool) -> dict[str, str]:
     """A new token in place of the saved one. The file is written before the commit, so that nothing new is lost."""
-    saved: dict[str, str] = json.loads(home.credentials.read_bytes()) if home.credentials.exists() else {}
+    saved = home.read_credentials()
     email = (email or saved.get("email", "")).strip().lower()
     if not email:
         raise Invalid(f"{home.credentials} is missing. Name the person with --email.")
@@ -43,6 +42,5 @@ def renew(home: Home, email: str | None, *, password: bool) -> dict[str, str]:
         person.save(update_fields=["password"])
         record(events.ACCOUNT_CHANGED, person, None, actor=OPERATOR.ref, change="password_set")
     saved |= {"url": settings.PUBLIC_URL, "workspace": subject.workspace.slug, "email": email}
-    home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_private(home.credentials, json.dumps(saved, indent=2) + "\n")
+    home.write_credentials(saved)
     return saved

@@ -1,29 +1,20 @@
 """Rotating the encryption key while the platform runs."""
 
 import os
-from collections.abc import Iterator
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
-from django.apps import apps
 from django.db import connection, transaction
 
 from audit import recording
 from audit.catalogue import registry as events
-from foundation import encryption
+from foundation import encryption, envfiles
 from foundation.errors import Refusal
 from toolcrib.home import Home
-from toolcrib.stack.configuration import read_values, write_values
+from toolcrib.stack.configuration import write_values
 from workspaces.signin.adapters import rotate_second_factors
 
 _LOCK = 0x70_01_C2_1C
-
-
-def _columns() -> Iterator[tuple[Any, str]]:
-    for model in apps.get_models():
-        for field in model._meta.local_fields:
-            if isinstance(field, encryption.EncryptedField):
-                yield model._base_manager, field.name
 
 
 def _reencrypt(keys: list[str]) -> int:
@@ -36,8 +27,8 @@ def _reencrypt(keys: list[str]) -> int:
         except InvalidToken:
             raise Refusal("A stored value fits none of the keys, so no key was retired. Restore its key.") from None
 
-    for rows, name in _columns():
-        for pk, text in rows.filter(**{f"{name}__gt": ""}).values_list("pk", name):
+    for rows, name in encryption.columns():
+        for pk, text in rows.values_list("pk", name):
             # A value that has changed meanwhile was written under the new key.
             count += rows.filter(pk=pk, **{name: text}).update(**{name: again(text)})
     with transaction.atomic():
@@ -45,7 +36,7 @@ def _reencrypt(keys: list[str]) -> int:
 
 
 def _save(home: Home, keys: list[str]) -> None:
-    write_values(home.keys, read_values(home.keys) | {encryption.KEYS: ",".join(keys)})
+    write_values(home.keys, envfiles.read(home.keys) | {encryption.KEYS: ",".join(keys)})
 
 
 def rotate(home: Home, *, retire: bool) -> dict[str, Any]:

@@ -15,6 +15,9 @@ from foundation.errors import Refusal
 from toolcrib.home import Home
 from toolcrib.stack.lifetime import end_with_parent
 
+TOOLCRIB = [sys.executable, "-P", "-m", "toolcrib"]
+"""This installation's command, whatever is on the PATH or in the working directory."""
+
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -36,7 +39,7 @@ def running(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Yields once a call can run. The process leads a group of its own."""
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "toolcrib", "up", "--home", str(home.path), "--port", str(port), *options],
+        [*TOOLCRIB, "up", "--home", str(home.path), "--port", str(port), *options],
         env={**os.environ, **environment},
         stdout=subprocess.DEVNULL,
         process_group=0,

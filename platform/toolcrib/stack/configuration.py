@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from foundation import envfiles
 from foundation.errors import Refusal
 from toolcrib.home import Home, write_private
 
@@ -61,21 +62,8 @@ class Layout:
         write_values(self.home.services, values | urls)
 
 
-def read_values(path: Path) -> dict[str, str]:
-    return parse_values(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
-
-
-def parse_values(text: str) -> dict[str, str]:
-    pairs = (line.strip().partition("=") for line in text.splitlines())
-    return {name: value for name, equals, value in pairs if equals}
-
-
-def as_lines(values: dict[str, str]) -> str:
-    return "".join(f"{name}={value}\n" for name, value in values.items())
-
-
 def write_values(path: Path, values: dict[str, str]) -> None:
-    write_private(path, as_lines(values))
+    write_private(path, envfiles.as_lines(values))
 
 
 def lay_out(home: Home) -> Layout:
@@ -85,7 +73,7 @@ def lay_out(home: Home) -> Layout:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if folder != home.path:  # The home itself may be a folder that its owner made for other things too.
             folder.chmod(0o700)
-    keys = read_values(home.keys)
+    keys = envfiles.read(home.keys)
     if missing := [name for name in _GENERATED if name not in keys]:
         if (home.postgres / "data").exists() and (lost := [name for name in missing if name != KEYS[-1]]):
             raise Refusal(f"{home.keys} lacks {', '.join(lost)}. Restore it from a backup.")

@@ -12,9 +12,15 @@ from foundation.errors import Refusal
 from toolcrib.stack.configuration import APPLICATION, Layout
 from toolcrib.stack.postgres import create_role
 
+OWNS_THE_LOG = """\
+The role in DATABASE_URL owns the audit log's tables, or would, so the application could lift their protection.
+1. As the database's administrator, run: CREATE ROLE toolcrib_application LOGIN PASSWORD 'a new password';
+2. Put the address of the role that owns the tables in MIGRATION_DATABASE_URL, and the new role's in DATABASE_URL.
+3. Run `toolcrib up` or `toolcrib setup`, which gives the new role what it needs."""
+
 
 def database_urls(layout: Layout) -> dict[str, str]:
-    """Given only DATABASE_URL, migrate with it and, if it may create roles, run the application as a weaker one."""
+    """Given only DATABASE_URL, migrate with it, and run the application as a weaker role that it creates."""
     url = os.environ["DATABASE_URL"]
     if migration_url := os.environ.get("MIGRATION_DATABASE_URL"):
         _connect("DATABASE_URL", url).close()
@@ -27,7 +33,7 @@ def database_urls(layout: Layout) -> dict[str, str]:
         weaker = _as_role(url, role, password)
         psycopg.connect(weaker, connect_timeout=10).close()
         return {"DATABASE_URL": weaker, "MIGRATION_DATABASE_URL": url}
-    return {"DATABASE_URL": url, "MIGRATION_DATABASE_URL": url}
+    raise Refusal(OWNS_THE_LOG)
 
 
 def require_empty() -> None:

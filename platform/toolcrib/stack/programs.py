@@ -1,4 +1,4 @@
-"""Installing {name} from conda-forge, once for all of a user's home folders."""
+"""Installing programs from conda-forge, once for all of a user's home folders."""
 
 import asyncio
 import fcntl

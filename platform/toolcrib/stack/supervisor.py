@@ -13,6 +13,8 @@ from foundation.errors import Refusal
 from toolcrib.stack.forking import Fork
 from toolcrib.stack.lifetime import end_with_parent
 
+_STOP_GRACE = 35
+"""Seconds that running calls get to finish: a little more than a call's default wall time."""
 _STEADY_AFTER = 5
 _LONGEST_PAUSE = 3
 _HOPELESS_PAUSE = 0.5
@@ -96,7 +98,7 @@ class Supervisor:
                 del self._restart_at[service.name]
                 service.start()
 
-    def stop(self, grace: float) -> None:
+    def stop(self, grace: float = _STOP_GRACE) -> None:
         """Each stage has `grace` seconds to finish its work. A second Ctrl-C cuts that short."""
         for stage in reversed(self._stages):
             deadline = time.monotonic() + grace

@@ -71,7 +71,7 @@ def test_run_takes_secrets_from_options_and_the_environment_and_hides_them(tmp_p
     package(tmp_path, source, auth={"secrets": [{"name": "api-key"}]})
     env = {"TOOLCRIB_SECRET_API_KEY": "marker-123"}
     done = toolcrib("run", tmp_path, "run", env=env)
-    assert done.stdout == "10\n" and done.stderr.startswith("\\x1b[2J") and "marker" not in done.output
+    assert done.stdout == "10\n" and done.stderr.startswith("<U+001B>[2J") and "marker" not in done.output
     assert toolcrib_json("run", tmp_path, "run", "--secret", "api-key=marker=12345", env=env) == 12
     failed = toolcrib("run", tmp_path, "run", status=1).stderr
     assert "secret_missing" in failed and "TOOLCRIB_SECRET_API_KEY" in failed

@@ -12,6 +12,7 @@ import click
 from foundation.errors import Invalid, NotFound, Refusal
 from foundation.revealing import in_one_line
 from toolcrib.cli.options import home_option, json_option
+from toolcrib.cli.showing import print_json
 
 if TYPE_CHECKING:
     from toolcrib.client import Client
@@ -190,7 +191,7 @@ def listing(as_json: bool) -> None:
     """List the requests that wait, those that expire soonest first."""
     waiting = _waiting(_client())
     if as_json:
-        click.echo(json.dumps(waiting, indent=2))
+        print_json(waiting)
         return
     for one in waiting:
         _say(

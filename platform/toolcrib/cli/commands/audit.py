@@ -1,77 +1,25 @@
-"""Commands for the audit log: `verify` for anyone, and `audit` for the operator of a deployment."""
+"""The operator's commands for the audit log."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
 import click
 
-from toolcrib.cli.options import home_option
+from toolcrib.cli.options import home_option, set_up_django, use_home
+from toolcrib.cli.showing import progress
 
 if TYPE_CHECKING:
     from audit.access import Reader
 
 _OPERATOR = "operator"
-_LONG = 20_000
-_file = click.Path(exists=True, dir_okay=False, path_type=Path)
-
-
-@contextmanager
-def _progress(label: str, events: int) -> Iterator[Callable[[int], object]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=events < _LONG or not console.is_terminal) as progress:
-        task = progress.add_task(label, total=events)
-        yield lambda count: progress.advance(task, count)
-
-
-@click.command()
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--key", "keys", required=True, multiple=True, help="The log's verifier key, or a file of keys.")
-@click.option("--checkpoint", type=_file, help="An earlier checkpoint, export or receipt, which FILES must extend.")
-@click.option("--proof", type=_file, help="A consistency proof from that checkpoint, if FILES don't pass through it.")
-def verify(files: tuple[Path, ...], keys: tuple[str, ...], checkpoint: Path | None, proof: Path | None) -> None:
-    """Check an export, a series of exports or receipts, offline.
-
-    The exit status is 0 if they are intact, 1 if they are not, and 2 if what you gave can't be used.
-    """
-    from audit.verify import archive, given, receipt, series
-    from audit.verify.errors import Broken, Unusable
-
-    if proof and not checkpoint:
-        raise click.UsageError("--proof needs --checkpoint.")
-    try:
-        trusted = given.read_keys(keys)
-        earlier = given.read_earlier(checkpoint, proof, trusted) if checkpoint else None
-        exports, findings = [], []
-        for path in given.files_in(files):
-            if given.is_export(path):
-                exports.append(archive.open_export(path, trusted))
-            else:
-                findings += receipt.check_receipt(given.read_json(path), trusted, earlier)
-        if exports:
-            with _progress("Verifying", sum(export.end - export.start for export in exports)) as advance:
-                findings += series.check_series(exports, earlier, advance)
-    except Broken as finding:
-        click.echo(f"NOT INTACT. {finding}", err=True)
-        raise SystemExit(1) from None
-    except (Unusable, OSError) as error:
-        click.echo(f"Error: {error}", err=True)
-        raise SystemExit(2) from None
-    click.echo("\n".join(findings))
 
 
 @click.group()
 @home_option
 def audit(home: str | None) -> None:
     """Operate the logs, on the machine that runs `toolcrib beat`."""
-    if home:
-        os.environ["TOOLCRIB_HOME"] = home
+    use_home(home)
 
 
 def _one_log(command: Any) -> Any:
@@ -80,9 +28,7 @@ def _one_log(command: Any) -> Any:
 
 
 def _logs() -> dict[UUID, str]:
-    from toolcrib import servers
-
-    servers.set_up_django()
+    set_up_django(None)
     from audit import integrity, recording
     from audit.access import access
 
@@ -122,7 +68,7 @@ def check(workspace: str | None) -> None:
 
     alarms = []
     for log_id, name in logs.items():
-        with _progress(f"Checking {name}", selectors.head(log_id).size) as advance:
+        with progress(f"Checking {name}", selectors.head(log_id).size) as advance:
             alarms.append(integrity.check(log_id, advance))
         click.echo(f"{name}: {f'ALARM. {alarms[-1]}' if alarms[-1] else 'intact'}")
     raise SystemExit(any(alarms))
@@ -164,7 +110,7 @@ def export(out: Path, workspace: str | None, deployment: bool, form: str, payloa
     requests.fix_ranges()
     made.refresh_from_db()
     requests.record_download(operator, made)
-    with _progress("Exporting", made.end or 0) as advance, Folder(out.parent).writing(out.name) as file:
+    with progress("Exporting", made.end or 0) as advance, Folder(out.parent).writing(out.name) as file:
         file.writelines(files.write(made, form, advance))
     click.echo(f"Wrote {made.end} events to {out}.")
 
@@ -207,4 +153,4 @@ def events() -> None:
     click.echo(reference.page(), nl=False)
 
 
-COMMANDS = [verify, audit]
+COMMANDS = [audit]

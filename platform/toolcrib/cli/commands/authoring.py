@@ -1,6 +1,5 @@
 """Making, checking, trying and uploading packages. Only `push` needs a server."""
 
-import json
 import os
 import re
 import shlex
@@ -15,19 +14,16 @@ import click
 from foundation import jsontext
 from foundation.errors import Invalid, Refusal
 from toolcrib.cli import scaffolding
-from toolcrib.cli.options import home_option, json_option
+from toolcrib.cli.options import home_option, json_in, json_option, pairs
+from toolcrib.cli.showing import lines_of, print_json, say
 
 if TYPE_CHECKING:
     from runtime.authoring.building import Validated
 
 _PACKAGE_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 
-package_argument = click.argument("path", metavar="DIR", type=click.Path(exists=True, path_type=Path))
-force_option = click.option("--force", is_flag=True, help="Replace files that are there already.")
-
-
-def _print(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2, ensure_ascii=False))
+_package_argument = click.argument("path", metavar="DIR", type=click.Path(exists=True, path_type=Path))
+_force_option = click.option("--force", is_flag=True, help="Replace files that are there already.")
 
 
 @contextmanager
@@ -37,9 +33,9 @@ def _reporting(as_json: bool) -> Iterator[None]:
         yield
     except Refusal as refusal:
         if as_json:
-            _print({"error": refusal.as_json()})
+            print_json({"error": refusal.as_json()})
         elif count := len(refusal.extra.get("problems", ())):
-            click.echo(f"{refusal.message}\n\n{count} problem{'s' * (count > 1)}.", err=True)
+            say(lines_of(f"{refusal.message}\n\n{count} problem{'s' * (count > 1)}."), err=True)
         else:
             raise
         raise SystemExit(1) from None
@@ -79,21 +75,20 @@ def _show(headline: str, summary: dict[str, Any], *keys: str) -> None:
         values = summary[key] if isinstance(summary[key], list) else [summary[key]]
         shown = [*values[:20], f"and {len(values) - 20} more"] if len(values) > 20 else values or ["none"]
         for index, value in enumerate(shown):
-            click.echo(f"  {'' if index else key:<9}{value}")
+            say([f"  {'' if index else key:<9}{value}"])
 
 
 @click.command(epilog="\b\n" + "\n".join(f"{name:<12}{about}" for name, about in scaffolding.STARTERS.items()))
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--runtime",
-    "--template",
     "starter",
     type=click.Choice(list(scaffolding.STARTERS), case_sensitive=False),
     default="javascript",
     help="The template.",
 )
 @click.option("--id", "package", help="The package's id.  [default: the folder's name]")
-@force_option
+@_force_option
 @json_option
 def init(folder: Path, starter: str, package: str | None, force: bool, as_json: bool) -> None:
     """Start a package from a template."""
@@ -102,7 +97,7 @@ def init(folder: Path, starter: str, package: str | None, force: bool, as_json: 
         files = scaffolding.starter(starter, package)
         scaffolding.write(folder, files, replace=force)
     if as_json:
-        return _print({"package": package, "folder": str(folder), "runtime": starter, "files": sorted(files)})
+        return print_json({"package": package, "folder": str(folder), "runtime": starter, "files": sorted(files)})
     where = shlex.quote(str(folder))
     click.echo(f"Made {package} in {folder}: {', '.join(sorted(files))}\n\nNext:")
     if starter == "sdk":
@@ -112,37 +107,19 @@ def init(folder: Path, starter: str, package: str | None, force: bool, as_json: 
 
 
 @click.command()
-@package_argument
+@_package_argument
 @json_option
 def validate(path: Path, as_json: bool) -> None:
     """Check a package folder or archive, and list every problem."""
     with _reporting(as_json):
         summary = _summary(_built(path))
     if as_json:
-        return _print(summary)
+        return print_json(summary)
     return _show(f"{summary['package']} is valid.", summary, "digest", "tools", "hosts", "secrets")
 
 
-def _pairs(option: str, given: tuple[str, ...]) -> dict[str, str]:
-    if not all("=" in pair for pair in given):
-        raise Invalid(f"{option} takes NAME=VALUE.")
-    return dict(pair.split("=", 1) for pair in given)
-
-
-def _arguments(text: str) -> Any:
-    try:
-        if text == "-" or text.startswith("@"):
-            with click.open_file(text.removeprefix("@"), "rb") as stream:
-                return jsontext.loads(stream.read())
-        return jsontext.loads(os.fsencode(text))
-    except OSError as error:
-        raise Invalid(f"{error.filename} can't be read: {error.strerror}.") from None
-    except Invalid as error:
-        raise Invalid(f"arguments: {error.message}", code="invalid_arguments") from None
-
-
 @click.command()
-@package_argument
+@_package_argument
 @click.argument("action")
 @click.argument("arguments", metavar="[JSON]", default="{}")
 @click.option("--secret", "secrets", multiple=True, metavar="NAME=VALUE", help="Or set TOOLCRIB_SECRET_<NAME>.")
@@ -161,8 +138,8 @@ def run(
         package = _built(path)
         names = (secret.name for secret in package.content.manifest.secrets)
         values = {name: value for name in names if (value := os.environ.get(local.secret_variable(name)))}
-        values |= _pairs("--secret", secrets)
-        outcome = local.run(package, action, _arguments(arguments), values, _pairs("--env", variables))
+        values |= pairs("--secret", secrets)
+        outcome = local.run(package, action, json_in(arguments), values, pairs("--env", variables))
         result = outcome.result and jsontext.loads(outcome.result)
         asked = {"userInputRequest": jsontext.loads(outcome.input_request)} if outcome.input_request else {}
     failure, usage = outcome.failure, outcome.usage
@@ -170,26 +147,21 @@ def run(
         status = "failed" if failure else "pending_user_input" if asked else "succeeded"
         used = {"cpu_ms": usage.cpu_us / 1000, "wall_ms": usage.wall_us / 1000}
         report = {"status": status, "result": result, "error": failure and asdict(failure), **asked}
-        _print(report | {"logs": outcome.logs, "usage": used | {"peak_memory_bytes": usage.peak_memory_bytes}})
+        print_json(report | {"logs": outcome.logs, "usage": used | {"peak_memory_bytes": usage.peak_memory_bytes}})
     else:
         if outcome.logs:
-            click.echo(_harmless(outcome.logs.rstrip("\n")), err=True)
+            say(lines_of(outcome.logs.rstrip("\n")), err=True)
         if failure:
             place = ":".join(str(part) for part in (failure.file, failure.line) if part)
-            click.echo(_harmless(": ".join(filter(None, (place, failure.code, failure.message)))), err=True)
+            say(lines_of(": ".join(filter(None, (place, failure.code, failure.message)))), err=True)
         else:
-            _print(asked or result)
+            print_json(asked or result)
     if failure:
         raise SystemExit(1)
 
 
-def _harmless(text: str) -> str:
-    """A tool's text must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
-
-
 @click.command()
-@package_argument
+@_package_argument
 @click.option("--publish", is_flag=True, help="Publish it too.")
 @home_option
 @json_option
@@ -221,7 +193,7 @@ def push(path: Path, publish: bool, home: str | None, as_json: bool) -> None:
         "tools": pushed["tools"],
     }
     if as_json:
-        return _print(summary | {"published": publish})
+        return print_json(summary | {"published": publish})
     if not publish:
         return _show(f"Saved the draft of {name}. Add --publish to publish it.", summary, "digest", "tools")
     _show(f"Published {name} {pushed['version']}.", summary, "digest", "tools")
@@ -237,7 +209,7 @@ def push(path: Path, publish: bool, home: str | None, as_json: bool) -> None:
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="The folder to write.  [default: the id]")
 @click.option("--operation", "only", multiple=True, metavar="ID", help="Import this operation; * matches any text.")
 @click.option("--tag", "tags", multiple=True, help="Import the operations with this tag.")
-@force_option
+@_force_option
 @json_option
 def import_openapi(
     file: Path,
@@ -262,11 +234,13 @@ def import_openapi(
         scaffolding.write(out := out or Path(package), imported.files, replace=force)
     remarks = {"unsupported": imported.unsupported, "notes": imported.notes}
     if as_json:
-        return _print(summary | {"folder": str(out)} | {key: [*map(asdict, found)] for key, found in remarks.items()})
+        return print_json(
+            summary | {"folder": str(out)} | {key: [*map(asdict, found)] for key, found in remarks.items()}
+        )
     _show(f"Wrote {package} to {out}.", summary, "tools", "hosts", "secrets")
     for title, found in zip(("Not imported:", "Notes:"), remarks.values(), strict=True):
         if found:
-            click.echo("\n  ".join([title, *map(str, found)]))
+            say([title, *(f"  {remark}" for remark in found)])
     return None
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import click
 
-from toolcrib.cli.options import home_option, json_option, use_home
+from toolcrib.cli.options import home_option, json_option, set_up_django, use_home
+from toolcrib.cli.showing import print_json
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -14,7 +15,8 @@ _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 @click.command()
 def keys() -> None:
     """Print new keys for a deployment on several machines."""
-    from toolcrib.stack.configuration import KEYS, as_lines, random_key
+    from foundation.envfiles import as_lines
+    from toolcrib.stack.configuration import KEYS, random_key
 
     click.echo(as_lines({name: random_key(name) for name in KEYS}), nl=False)
 
@@ -24,15 +26,12 @@ def keys() -> None:
 @json_option
 def doctor(home: str | None, as_json: bool) -> None:
     """Examine the deployment. The exit status is 1 if there is a problem."""
-    from toolcrib import servers
-
-    use_home(home)
-    servers.set_up_django()
+    set_up_django(home)
     from toolcrib.operation import doctor
 
     findings = list(doctor.examine())
     if as_json:
-        click.echo(json.dumps([vars(finding) for finding in findings], indent=2))
+        print_json([vars(finding) for finding in findings])
     else:
         for finding in findings:
             click.echo(f"{click.style(f'{finding.verdict:8}', fg=_COLOURS[finding.verdict])}{finding.text}")
@@ -75,14 +74,45 @@ def restore(file: Path, home: str | None) -> None:
 @click.option("--email", help="Whose, if not the person in credentials.json.")
 def credentials(home: str | None, password: bool, email: str | None) -> None:
     """Put a new token in credentials.json, and revoke the one that was there."""
-    from toolcrib.stack import up
+    from toolcrib.stack import backing
 
     found = use_home(home)
-    with up.servers_at_hand(found):
+    with backing.servers_at_hand(found):
         from toolcrib.operation import owner
 
         saved = owner.renew(found, email, password=password)
     click.echo(f"{found.credentials} has a new token{' and password' if password else ''} for {saved['email']}.")
 
 
-COMMANDS = [keys, doctor, backup, restore, credentials]
+@click.command("rotate-keys")
+@home_option
+@json_option
+@click.option("--retire", is_flag=True, help="Afterwards drop the older keys, which older database dumps need.")
+def rotate_keys(home: str | None, as_json: bool, retire: bool) -> None:
+    """Encrypt every stored value again, under a new key."""
+    found = set_up_django(home)
+    from toolcrib.operation import rotation
+
+    done = rotation.rotate(found, retire=retire)
+    key = "a new key" if done["added"] else "the first key in TOOLCRIB_ENCRYPTION_KEYS"
+    words = (
+        f"Encrypted {done['values']} values under {key}, and dropped older keys: {done['retired']}. Back up your keys."
+    )
+    click.echo(json.dumps(done) if as_json else words)
+
+
+@click.command()
+@click.argument("email")
+@home_option
+def reset_account(email: str, home: str | None) -> None:
+    """On the server: end every way into an account, and print a link that sets a new password.
+
+    Its password, second factor, single sign-on, browser sessions and tokens end, and so do its agents' tokens.
+    """
+    set_up_django(home)
+    from workspaces.services import accounts
+
+    click.echo(accounts.reset_account(email))
+
+
+COMMANDS = [keys, doctor, backup, restore, credentials, rotate_keys, reset_account]

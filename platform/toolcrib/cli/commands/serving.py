@@ -3,6 +3,7 @@
 import click
 
 from toolcrib.cli.options import home_option, use_home
+from toolcrib.home import Home
 
 _port_option = click.option("--port", type=click.IntRange(1, 65535), default=8400)
 
@@ -13,7 +14,6 @@ _port_option = click.option("--port", type=click.IntRange(1, 65535), default=840
 @click.option("--workers", type=click.IntRange(1, 64), default=2, help="Worker processes.")
 def up(home: str | None, port: int, workers: int) -> None:
     """Run everything on this machine, until Ctrl-C."""
-    from toolcrib.home import Home
     from toolcrib.stack import up
 
     up.run(Home.find(home), port, workers)
@@ -61,4 +61,13 @@ def beat(home: str | None) -> None:
     servers.beat()
 
 
-COMMANDS = [up, setup, web, worker, beat]
+@click.command()
+@home_option
+def demo(home: str | None) -> None:
+    """Walk through the main job on a real stack."""
+    from toolcrib.demo import story
+
+    story.tell(Home.find(home))
+
+
+COMMANDS = [demo, up, setup, web, worker, beat]

@@ -1,11 +1,12 @@
 """Keeping instances, agents and grants in a file."""
 
-import json
 from typing import IO, Any
 
 import click
 
+from foundation.revealing import in_one_line
 from toolcrib.cli.options import home_option, json_option
+from toolcrib.cli.showing import print_json
 
 _MAX_BYTES = 2 * 2**20
 _SIGNS = {"add": ("+", "green"), "change": ("~", "yellow"), "remove": ("-", "red")}
@@ -41,12 +42,12 @@ def _read(file: IO[bytes]) -> dict[str, Any]:
 
 def _show(outcome: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        click.echo(json.dumps(outcome, indent=2))
+        print_json(outcome)
         return
     for change in outcome["changes"]:
         sign, colour = _SIGNS[change["action"]]
         line = f"{sign} {change['kind']} {change['name']}" + (f": {change['detail']}" if change["detail"] else "")
-        click.secho("".join(char if char.isprintable() else ascii(char)[1:-1] for char in line), fg=colour)
+        click.secho(in_one_line(line), fg=colour)
     count = f"{len(outcome['changes'])} change{'' if len(outcome['changes']) == 1 else 's'}"
     if not outcome["changes"]:
         click.echo("No changes: the workspace matches the file.")
