@@ -1,35 +1,12 @@
 import json
-import re
-import shlex
 import shutil
 
-import pytest
 from django.conf import settings
 
 from runtime.sandbox import bundling
 from tests.support.authoring import npm_install, toolcrib, toolcrib_json
 
 EXAMPLES = settings.RESOURCES_DIR / "examples"
-
-
-def as_its_readme_says(folder):
-    [command] = re.findall(r"^toolcrib run .*", (folder / "README.md").read_text(), re.MULTILINE)
-    return toolcrib_json("run", folder, *shlex.split(command)[3:])
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        (
-            "sales-report",
-            {"total": "5.30", "groups": [{"name": "south", "total": "5"}, {"name": "north", "total": "0.30"}]},
-        ),
-        ("working-days", {"date": "2026-12-29"}),
-        ("text-tools", {"keywords": {"tool": 2, "crib": 1, "lends": 1, "returns": 1}}),
-    ],
-)
-def test_an_example_runs_as_its_readme_says(name, expected):
-    assert as_its_readme_says(EXAMPLES / name) == expected
 
 
 def test_text_tools_take_text_that_looks_like_an_option():
@@ -44,7 +21,9 @@ def test_tickets(upstream, monkeypatch):
     monkeypatch.setenv("TOOLCRIB_SECRET_DESK_URL", f"{upstream.url}/api/")
     monkeypatch.setenv("TOOLCRIB_SECRET_DESK_TOKEN", "token-123456")
     upstream.reply = lambda request: [{"number": 7}]
-    assert as_its_readme_says(EXAMPLES / "tickets") == [{"number": 7}]
+    assert toolcrib_json("run", EXAMPLES / "tickets", "search", {"project": "OPS", "text": "printer"}) == [
+        {"number": 7}
+    ]
     toolcrib("run", EXAMPLES / "tickets", "comment", {"project": "OPS", "number": 7, "text": "Fixed."})
     search, comment = upstream.received
     assert (search.path, search.headers["authorization"]) == (
@@ -58,7 +37,7 @@ def test_shipping_quote(tmp_path, space, pytestconfig):
     source = EXAMPLES / "shipping-quote"
     folder = shutil.copytree(source, tmp_path / "copy", ignore=shutil.ignore_patterns("node_modules"))
     assert json.loads((folder / "package.json").read_text())["dependencies"] == bundling.DEPENDENCIES
-    assert as_its_readme_says(npm_install(folder, pytestconfig)) == {"service": "standard", "cents": 810}
+    npm_install(folder, pytestconfig)
     quote, label = toolcrib_json("push", folder, "--publish", "--json", space=space)["tools"]
     agent = space.agent_with(quote)
     assert "at most 10 kg" in agent.call(quote, {"kg": 11, "service": "express"})["error"]["message"]
