@@ -1,15 +1,23 @@
 """Raising and clearing a log's alarm."""
 
 import logging
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
 
 from audit import recording
+from audit.catalogue import EventType
 from audit.catalogue import log as events
 from audit.models import Head, Log
 
 logger = logging.getLogger(__name__)
+
+
+def record_in_both(log_id: UUID, kind: EventType, **fields: Any) -> None:
+    """In the log and in the deployment's. If a restore took the whole workspace away, only that one is left."""
+    for told in Log.objects.filter(pk__in=[log_id, recording.DEPLOYMENT_LOG]):
+        recording.record(told.id, kind, **fields)
 
 
 @transaction.atomic
@@ -20,10 +28,8 @@ def sound(log_id: UUID, finding: str, *, halt: bool) -> None:
     if head.halted or (head.alarm == finding and not halt):
         return
     Head.objects.filter(pk=log_id).update(alarm=finding, halted=halt)
-    told = Log.objects.filter(pk__in=[log_id, recording.DEPLOYMENT_LOG]).values_list("id", flat=True)
-    for told_id in told:
-        data = {"log": log_id, "finding": finding, "halted": halt}
-        recording.record(told_id, events.LOG_ALARM, actor=recording.SYSTEM, data=data)
+    data = {"log": log_id, "finding": finding, "halted": halt}
+    record_in_both(log_id, events.LOG_ALARM, actor=recording.SYSTEM, data=data)
 
 
 @transaction.atomic

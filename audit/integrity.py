@@ -10,7 +10,7 @@ from uuid import UUID
 import orjson
 from django.utils import timezone
 
-from audit import alarms, anchors, conf, proofs, recording, sealing, signing, sql
+from audit import alarms, anchors, conf, proofs, sealing, selectors, signing, sql
 from audit.catalogue import log as events
 from audit.models import Head, Log
 from audit.verify import merkle
@@ -52,7 +52,7 @@ def anchor(log_id: UUID) -> Head | None:
     with sql.exclusively(f"audit anchor {log_id}", wait=True):
         # In this order, a head that moves meanwhile only gets further ahead.
         kept, remembered = anchors.kept(log_id), sealing.last_signed.get(log_id, "")
-        head = Head.objects.filter(pk=log_id).first() or Head(log_id=log_id)
+        head = selectors.head(log_id)
         if head.halted:
             return None
         try:
@@ -97,7 +97,7 @@ def check(log_id: UUID, progress: Callable[[int], object] = lambda count: None) 
             alarms.clear(log_id)
     Head.objects.filter(pk=log_id).update(checked_at=timezone.now())
     _checked_here[log_id] = time.monotonic()
-    return Head.objects.filter(pk=log_id).values_list("alarm", flat=True).first() or ""
+    return selectors.head(log_id).alarm
 
 
 def ask_for_check(log_id: UUID) -> None:
@@ -175,9 +175,7 @@ def resume(log_id: UUID, *, actor: str, reason: str) -> str:
         with suppress(Broken):
             previous = Checkpoint.read(last)
             data |= {"previous_origin": previous.origin, "previous_size": previous.size}
-        # If the restore took the whole workspace away, only the deployment's log is left to say so.
-        for told in Log.objects.filter(pk__in=[log_id, recording.DEPLOYMENT_LOG]):
-            recording.record(told.id, events.LOG_RESUMED, actor=actor, data=data, details={"reason": reason})
+        alarms.record_in_both(log_id, events.LOG_RESUMED, actor=actor, data=data, details={"reason": reason})
         anchors.retire(log_id, last, suffix)
         anchors.keep(log_id, head.checkpoint)
     return origin

@@ -6,12 +6,13 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from audit import recording, sql
+from audit import recording, selectors, sql
 from audit.access import Reader
 from audit.catalogue import log as events
 from audit.models import Export, Log, Payloads
 from audit.signals import person_erased
 from foundation.errors import Conflict
+from foundation.ids import first_id_at
 
 _BATCH = 20_000
 
@@ -44,16 +45,11 @@ _ERASE = f"""
     SELECT (SELECT count(*) FROM removed), ARRAY(SELECT DISTINCT call FROM theirs WHERE open ORDER BY call)"""
 
 
-def _locked(log_id: UUID) -> Log:
-    """So that a legal hold and a removal can't cross."""
-    return Log.objects.select_for_update(no_key=True).get(pk=log_id)
-
-
 @transaction.atomic
 def set_retention(
     manager: Reader, *, retention_days: int | None = None, legal_hold: bool | None = None, reason: str = ""
 ) -> Log:
-    log = _locked(manager.log.id)
+    log = selectors.locked(manager.log.id)
     before = {"retention_days": log.retention_days, "legal_hold": log.legal_hold}
     log.retention_days = retention_days or log.retention_days
     log.legal_hold = log.legal_hold if legal_hold is None else legal_hold
@@ -67,7 +63,7 @@ def set_retention(
 @transaction.atomic
 def erase_person(manager: Reader, person_id: UUID, *, reason: str = "") -> int:
     """All or nothing. Returns how many payloads were removed."""
-    log, person = _locked(manager.log.id), f"user:{person_id}"
+    log, person = selectors.locked(manager.log.id), f"user:{person_id}"
     if log.legal_hold:
         raise Conflict("This log is under a legal hold, so nothing can be erased.", code="legal_hold")
     [(count, still_open)] = sql.rows(_ERASE, {"log": log.id, "person": person_id, "subject": f'"subject":"{person}"'})
@@ -98,11 +94,11 @@ def expire(log_id: UUID, now: datetime) -> None:
     held_back = None
     while True:
         with transaction.atomic():
-            log = _locked(log_id)
+            log = selectors.locked(log_id)
             if log.legal_hold:
                 return
             before = now - timedelta(days=log.retention_days)
-            bound = sql.first_id_at(before)
+            bound = first_id_at(before)
             [(count, first_open, position)] = sql.rows(_EXPIRE, [log_id, position or log.expired_before, bound])
             held_back = held_back or first_open
             Log.objects.filter(pk=log_id).update(expired_before=held_back or position or bound)

@@ -9,7 +9,8 @@ from django.db.models import OuterRef, QuerySet, Subquery
 
 from audit import sql
 from audit.access import Reader
-from audit.models import ROUTINE, Event, Head, Leaf, Payload, Schedule
+from audit.models import ROUTINE, Event, Head, Leaf, Log, Payload, Schedule
+from foundation.ids import first_id_at
 
 # An event's id is drawn a moment before its time.
 _SLACK = timedelta(minutes=1)
@@ -36,9 +37,9 @@ def of_type(found: QuerySet[Event], *names: str) -> QuerySet[Event]:
 
 def during(found: QuerySet[Event], since: datetime | None, until: datetime | None) -> QuerySet[Event]:
     if since:
-        found = found.filter(time__gte=since, id__gte=sql.first_id_at(since, -_SLACK))
+        found = found.filter(time__gte=since, id__gte=first_id_at(since, -_SLACK))
     if until:
-        found = found.filter(time__lt=until, id__lt=sql.first_id_at(until, _SLACK))
+        found = found.filter(time__lt=until, id__lt=first_id_at(until, _SLACK))
     return found
 
 
@@ -49,6 +50,11 @@ def requests_of(log_id: UUID, calls: set[Any]) -> dict[str, Event]:
             LATERAL (SELECT * FROM audit_event WHERE call = wanted.call OFFSET 0) AS e
         WHERE log_id = %s AND type = 'call.requested'"""
     return {str(event.call): event for event in Event.objects.raw(query, [list(calls - {None}), log_id])}
+
+
+def locked(log_id: UUID) -> Log:
+    """Until the transaction ends, no other can change the log's settings, remove its payloads or sign its review."""
+    return Log.objects.select_for_update(no_key=True).get(pk=log_id)
 
 
 def head(log_id: UUID) -> Head:

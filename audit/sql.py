@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
 from typing import Any
-from uuid import UUID
 
 from django.db import connection
+
+from foundation.ids import first_id_at  # noqa: F401
 
 
 def rows(query: str, parameters: Any = None) -> list[Any]:
@@ -27,8 +27,3 @@ def exclusively(name: str, *, wait: bool = False) -> Iterator[bool]:
     finally:
         if taken:
             rows("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", [name])
-
-
-def first_id_at(time: datetime, shift: timedelta = timedelta()) -> UUID:
-    """Ids start with their time in milliseconds, so an index by id serves for time too."""
-    return UUID(int=max(0, int((time.timestamp() + shift.total_seconds()) * 1000)) << 80)

@@ -13,3 +13,7 @@ def declare(action: Action) -> None:
 
 def declared() -> Mapping[str, Action]:
     return _actions
+
+
+def read_only() -> list[str]:
+    return sorted(name for name, action in _actions.items() if action.read_only)

@@ -1,20 +1,13 @@
 """What an instance gives to code that runs under it: secret values, and hosts to reach."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from uuid import UUID
 
 from foundation.encryption import decrypt
+from registry.invocations import Configuration
 from registry.manifest import Manifest
 from registry.models import Instance, Secret
 from runtime.sandbox import hosts, types
-
-
-@dataclass(frozen=True)
-class Configuration:
-    hosts: tuple[str, ...]
-    secrets: dict[str, types.Secret] = field(repr=False)
-    environment: dict[str, str]
 
 
 def declared_among(secrets: Iterable[Secret], manifest: Manifest) -> list[Secret]:

@@ -1,24 +1,23 @@
 """What the sandbox is given to run one action of a package. It needs no Django."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any
 
 from foundation import jsontext
 from registry.manifest import Action, Command, Content
 from runtime.sandbox.types import Invocation, Limits, Program, Secret
 
 
-class Configured(Protocol):
-    @property
-    def hosts(self) -> tuple[str, ...]: ...
-    @property
-    def secrets(self) -> Mapping[str, Secret]: ...
-    @property
-    def environment(self) -> Mapping[str, str]: ...
+@dataclass(frozen=True)
+class Configuration:
+    hosts: tuple[str, ...]
+    secrets: Mapping[str, Secret] = field(repr=False)
+    environment: Mapping[str, str]
 
 
 def invocation(
-    content: Content, digest: str, action_id: str, arguments: bytes, configured: Configured, **context: Any
+    content: Content, digest: str, action_id: str, arguments: bytes, configured: Configuration, **context: Any
 ) -> Invocation:
     """`context` is the fields of `Invocation` that come from the call rather than from the package."""
     action = content.manifest.action(action_id)

@@ -11,13 +11,13 @@ from registry import configuration, names
 from registry.bundles import manifest_of
 from registry.manifest import Manifest
 from registry.models import Bundle, Descriptor, Instance, Package, Scope, Secret, Tool
-from workspaces.models import Permission, User, Workspace
-from workspaces.permissions import permitted, workspaces_of
+from workspaces.models import Permission, User
+from workspaces.permissions import permitted, workspaces_of, workspaces_where
 
 
 def _overseen(person: User | None) -> Q:
     """Rows of the workspaces whose log the person reviews, as owners do. Nothing there is hidden from them."""
-    return Q(workspace__in=permitted(person, Permission.REVIEW_LOG, Workspace.objects.all()))
+    return Q(workspace__in=workspaces_where(person, Permission.REVIEW_LOG))
 
 
 def packages(person: User | None) -> QuerySet[Package]:
@@ -68,9 +68,21 @@ def default_instance(package: Package) -> Instance:
     return package.instances.get(name=package.name, deleted_at=None)
 
 
+def current_version(package: Package) -> Bundle | None:
+    """The default instance's or, if bundles were only published alone, the newest."""
+    return default_instance(package).bundle or published(package).first()
+
+
+def action_tools(instance: Instance) -> QuerySet[Tool]:
+    """Those that follow the instance's version, as named tools don't."""
+    return instance.tools.filter(deleted_at=None, name__startswith=names.PACKAGE_PREFIX)
+
+
 def descriptors(person: User | None) -> QuerySet[Descriptor]:
+    """Those of named tools."""
     visible = Q(scope=Scope.WORKSPACE) | Q(created_by=person) | _overseen(person)
-    return Descriptor.objects.filter(visible, bundle__package__in=packages(person))
+    found = Descriptor.objects.filter(visible, bundle__package__in=packages(person)).exclude(name="")
+    return found.select_related("bundle__package").defer("bundle__manifest")
 
 
 def tools(person: User | None) -> QuerySet[Tool]:

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from audit import recording
 from audit.catalogue import EventType
+from foundation.errors import NotPermitted
 from workspaces.models import Subject, SubjectKind, Token, User, Workspace
 
 
@@ -31,6 +32,12 @@ class Actor:
     @property
     def in_person(self) -> bool:
         return self.person is not None and self.ref == self.person.ref and self.call_id is None
+
+    def only_a_person(self, doing: str) -> User:
+        """Refuses an agent, and a built-in tool that acts on a person's behalf."""
+        if self.person is None or not self.in_person:
+            raise NotPermitted(f"Only a person can {doing}.")
+        return self.person
 
     @property
     def is_authenticated(self) -> bool:

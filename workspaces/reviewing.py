@@ -11,7 +11,7 @@ from audit.models import Log
 from workspaces import selectors
 from workspaces.authentication import actor_of
 from workspaces.models import Permission, Subject, SubjectKind, User, Workspace
-from workspaces.permissions import permitted, require
+from workspaces.permissions import require, workspaces_where
 
 
 def _needed(manage: bool) -> Permission:
@@ -26,7 +26,7 @@ class WorkspaceAccess:
         return Reader(workspace.log, actor.ref)
 
     def logs(self, person: User, *, manage: bool = False) -> QuerySet[Log]:
-        return Log.objects.filter(workspace__in=permitted(person, _needed(manage), Workspace.objects.all()))
+        return Log.objects.filter(workspace__in=workspaces_where(person, _needed(manage)))
 
     def slugs(self, logs: Iterable[UUID]) -> dict[UUID, str]:
         return dict(Workspace.objects.filter(log__in=logs).values_list("log", "slug"))

@@ -21,7 +21,7 @@ from workspaces.models import (
     Workspace,
     WorkspaceGroup,
 )
-from workspaces.permissions import can, memberships, permitted, workspaces_of
+from workspaces.permissions import can, memberships, permitted, workspaces_of, workspaces_where
 
 
 def workspaces(actor: Actor) -> QuerySet[Workspace]:
@@ -98,7 +98,7 @@ def roles(workspace: Workspace, person: User) -> list[str]:
 
 def tokens(person: User | None) -> QuerySet[Token]:
     """One's own and one's agents', and everyone's for those who manage members."""
-    managed = permitted(person, Permission.MANAGE_MEMBERS, Workspace.objects.all())
+    managed = workspaces_where(person, Permission.MANAGE_MEMBERS)
     visible = Q(workspace__in=managed) | Q(subject__person=person, workspace__in=workspaces_of(person))
     visible |= Q(subject__in=permitted(person, Permission.MANAGE_AGENT, automations(person)))
     return Token.objects.filter(visible).select_related("subject")
@@ -136,7 +136,7 @@ def may_host(person: User, agent: Subject) -> bool:
 def sessions(person: User | None) -> QuerySet[Subject]:
     """Those that the person started, could open a turn in, or oversees."""
     overseen = permitted(person, Permission.MANAGE_AGENT, automations(person))
-    reviewed = permitted(person, Permission.REVIEW_LOG, Workspace.objects.all())
+    reviewed = workspaces_where(person, Permission.REVIEW_LOG)
     return subjects(person).filter(
         Q(started_by=person)
         | Q(person=person)

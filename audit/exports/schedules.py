@@ -16,7 +16,7 @@ from audit import conf, recording, selectors, sql
 from audit.access import Reader, access
 from audit.catalogue import log as events
 from audit.exports import files
-from audit.models import Export, Format, Log, Schedule
+from audit.models import Export, Format, Schedule
 from audit.stores import Store, store_at
 from foundation.errors import Conflict, Invalid
 
@@ -45,7 +45,7 @@ def _save(schedule: Schedule) -> None:
 @transaction.atomic
 def create_schedule(manager: Reader, **fields: Any) -> Schedule:
     """Its first export, of the whole log, is due at once."""
-    log = Log.objects.select_for_update(no_key=True).get(pk=manager.log.id)
+    log = selectors.locked(manager.log.id)
     if log.schedules.filter(enabled=True).count() >= MAX_SCHEDULES:
         raise Conflict(f"A workspace can have {MAX_SCHEDULES} export schedules. Switch one off first.")
     schedule = Schedule(log=log, **fields)

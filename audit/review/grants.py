@@ -14,7 +14,7 @@ from django.utils import timezone
 from audit import selectors
 from audit.access import Reader
 from audit.catalogue import log as events
-from audit.models import Event, Log, Tally
+from audit.models import Event, Tally
 from foundation.errors import Conflict, Invalid
 
 KEEP, REVOKE = "keep", "revoke"
@@ -107,7 +107,7 @@ def mark(reader: Reader, verdicts: Mapping[str, str]) -> None:
 @transaction.atomic
 def sign_off(reader: Reader, *, note: str = "") -> int:
     """Returns how many revocations this hands to an owner."""
-    Log.objects.select_for_update(no_key=True).get(pk=reader.log.id)  # A double click signs once.
+    selectors.locked(reader.log.id)  # A double click signs once.
     known, held = marks(reader), current(reader.log.id)
     if unmarked := sum(grant.id not in known for grant in held):
         raise Conflict(f"Mark every grant before you sign off. Still unmarked: {unmarked}.")

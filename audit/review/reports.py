@@ -11,6 +11,7 @@ from audit.models import Event, Tally
 from audit.review import grants
 from audit.review.grants import Held
 from audit.review.tables import CallLink, Report, Row, Scope
+from audit.review.tallies import is_self_approval
 from audit.review.wording import Names, details_of, label, sentence
 
 MODES = {"allow": "Allowed", "ask": "With approval", "deny": "Denied"}
@@ -94,7 +95,6 @@ def _approval_rows(scope: Scope, events: list[Event]) -> list[Row]:
     for event in events:
         data, request = event.parsed["data"], requests.get(str(event.call))
         about = request.parsed["data"] if request else {}
-        own = data["decision"] == "approve" and event.actor == about.get("person")
         rows.append(
             (
                 event.time,
@@ -104,7 +104,7 @@ def _approval_rows(scope: Scope, events: list[Event]) -> list[Row]:
                 names.actor(event.actor),
                 label(data["decision"]),
                 _waited(asked_at.get(data["request"]), event.time),
-                "Approved their own call" if own else "",
+                "Approved their own call" if is_self_approval(event.parsed, about) else "",
                 details_of(event).get("reason", ""),
             )
         )

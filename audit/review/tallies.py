@@ -31,10 +31,15 @@ _ADD = """
 Json = dict[str, Any]
 
 
+def is_self_approval(decided: Json, request: Json) -> bool:
+    """`decided` is an `approval.decided` event, and `request` the data of its call's `call.requested`."""
+    return bool(decided["data"]["decision"] == "approve" and decided["actor"] == request.get("person"))
+
+
 def _facts(event: Json, request: Json) -> Iterator[tuple[str, str]]:
     data = event["data"]
     if event["type"] == "approval.decided":
-        if data["decision"] == "approve" and event["actor"] == request.get("person"):
+        if is_self_approval(event, request):
             yield "self_approval", event["id"]
     elif "usage" in data:
         for made in data.get("requests", ()):

@@ -1,13 +1,13 @@
 """Identifiers."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from uuid_utils.compat import uuid7
 
 from foundation.errors import NotFound
 
-_SLACK_SECONDS = 600  # An id is made a little before its row.
+_SLACK = timedelta(minutes=10)  # An id is made a little before its row.
 
 
 def new_id() -> UUID:
@@ -23,6 +23,11 @@ def parse_id(text: str, what: str) -> UUID:
         raise NotFound(f"There is no such {what}.") from None
 
 
+def first_id_at(time: datetime, shift: timedelta = timedelta()) -> UUID:
+    """Ids start with their time in milliseconds, so an index by id serves for time too."""
+    return UUID(int=max(0, int((time.timestamp() + shift.total_seconds()) * 1000)) << 80)
+
+
 def ids_from(time: datetime) -> UUID:
-    """No id of something created at `time` or later is below this. It lets a search by time use an index of ids."""
-    return UUID(int=max(0, int(time.timestamp() - _SLACK_SECONDS) * 1000) << 80)
+    """No row that was created at `time` or later has an id below this."""
+    return first_id_at(time, -_SLACK)

@@ -14,6 +14,7 @@ from foundation.errors import Conflict, Invalid, NotFound, NotPermitted
 from registry import selectors
 from registry.grants import services
 from registry.grants.definitions import Change, at, publish_definition, reconcile
+from registry.grants.terms import Terms
 from registry.models import Instance, Tool
 from registry.services import instances
 from workspaces import revisions
@@ -114,7 +115,7 @@ def _instance(workspace: Workspace, entry: Entry, actor: Actor) -> Iterator[Chan
 
 def _grants(workspace: Workspace, entries: Sequence[Entry], defined: set[Subject], actor: Actor) -> Iterator[Change]:
     """For each subject and tool that the entries name, they are all of the grants."""
-    wanted: dict[tuple[Subject, Tool], list[services.Terms]] = defaultdict(list)
+    wanted: dict[tuple[Subject, Tool], list[Terms]] = defaultdict(list)
     for index, entry in enumerate(entries):
         given = dict(entry)
         with at(f"grants[{index}] ({entry['tool']})"):

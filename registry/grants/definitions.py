@@ -12,7 +12,7 @@ from audit.catalogue import grants as events
 from foundation.errors import Conflict, Invalid, Refusal
 from registry.grants import services
 from registry.grants.models import Definition, Grant, Mode
-from registry.grants.services import Terms
+from registry.grants.terms import Terms
 from workspaces.actors import Actor, record
 from workspaces.models import Subject, SubjectKind, Workspace
 from workspaces.permissions import authorize_for_agent

@@ -8,7 +8,7 @@ from django.core.paginator import Page, Paginator
 
 from registry.grants import selectors
 from registry.grants.models import Grant
-from registry.grants.services import Terms, limits_in_words
+from registry.grants.terms import Terms, limits_in_words
 from registry.models import Tool
 from workspaces.models import Subject, User, Workspace
 from workspaces.permissions import workspaces_of

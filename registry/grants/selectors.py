@@ -13,8 +13,8 @@ from registry.implementations import Implementation
 from registry.models import Package, Tool
 from registry.selectors import tools_with_code
 from workspaces.callers import Caller
-from workspaces.models import Permission, User, Workspace, WorkspaceGroup
-from workspaces.permissions import permitted, workspaces_of
+from workspaces.models import Permission, User, WorkspaceGroup
+from workspaces.permissions import permitted, workspaces_of, workspaces_where
 from workspaces.selectors import automations
 
 
@@ -22,7 +22,7 @@ def grants(person: User | None) -> QuerySet[Grant]:
     """Those that the person could have given, those of their own subjects, and all of them for a reviewer."""
     return Grant.objects.filter(
         Q(tool__in=permitted(person, Permission.GRANT_TOOL, Tool.objects.all()))
-        | Q(workspace__in=permitted(person, Permission.REVIEW_LOG, Workspace.objects.all()))
+        | _overseen(person, Permission.REVIEW_LOG)
         | Q(subject__person=person, workspace__in=workspaces_of(person))
     ).select_related("subject", "tool")
 
@@ -47,7 +47,7 @@ def callable_tools(caller: Caller) -> list[tuple[Implementation, policy.Ruling]]
 
 
 def _overseen(person: User | None, permission: Permission) -> Q:
-    return Q(workspace__in=permitted(person, permission, Workspace.objects.all()))
+    return Q(workspace__in=workspaces_where(person, permission))
 
 
 def definitions(person: User | None) -> QuerySet[Definition]:

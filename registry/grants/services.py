@@ -1,22 +1,22 @@
 """Giving and revoking grants."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
 from audit.catalogue import EventType
 from audit.catalogue import grants as events
-from foundation import jsontext
 from foundation.errors import Conflict, Invalid, NotFound
 from registry import builtins, implementations, selectors
 from registry.grants import conditions, policy, scopes
 from registry.grants.models import Grant, Mode
+from registry.grants.selectors import in_state
+from registry.grants.terms import Terms
 from registry.models import Tool
 from registry.services.publishing import builtin_tool
 from workspaces import revisions
@@ -29,56 +29,6 @@ _NO_TOOL = "There is no such tool. Is its package published?"
 
 changed = Signal()
 """Sent with `subject`, `tools` and `actor`, inside the transaction, once all of a change to its grants is made."""
-
-
-@dataclass(frozen=True)
-class Terms:
-    """A grant without its subject."""
-
-    tool: Tool
-    mode: str
-    scope: scopes.Scope
-    condition: str
-    expires_at: datetime | None
-    independent: bool
-
-    @classmethod
-    def of(cls, grant: Grant) -> "Terms":
-        return cls(grant.tool, grant.mode, grant.scope, grant.condition, grant.expires_at, grant.independent)
-
-    def as_json(self) -> dict[str, Any]:
-        expires_at = self.expires_at and self.expires_at.isoformat()
-        optional = {
-            "scope": self.scope,
-            "condition": self.condition,
-            "expires_at": expires_at,
-            "independent": self.independent,
-        }
-        return {"tool": self.tool.name, "mode": str(self.mode), **{key: it for key, it in optional.items() if it}}
-
-    @property
-    def key(self) -> bytes:
-        return jsontext.dumps([str(self.tool.pk), self.as_json()], sort_keys=True)
-
-    def __str__(self) -> str:
-        return in_words(self.as_json())
-
-
-def in_words(terms: Mapping[str, Any]) -> str:
-    return f"{terms['mode']} {terms['tool']} {limits_in_words(terms)}".strip()
-
-
-def limits_in_words(terms: Mapping[str, Any]) -> str:
-    """The scope, condition and expiry in `Terms.as_json`."""
-    parts = [
-        f"{field} is {' or '.join(jsontext.dumps(value).decode() for value in values)}"
-        for field, values in sorted(terms.get("scope", {}).items())
-    ]
-    if "condition" in terms:
-        parts.append(terms["condition"])
-    when = f"when {' and '.join(parts)}" if parts else ""
-    until = f"until {datetime.fromisoformat(terms['expires_at']):%Y-%m-%d %H:%M} UTC" if "expires_at" in terms else ""
-    return " ".join(filter(None, ["with an independent approver" if "independent" in terms else "", when, until]))
 
 
 def find_tool(workspace: Workspace, spelling: str) -> Tool:
@@ -149,13 +99,11 @@ def grant_tool(subject: Subject, tool: str, *, actor: Actor, **terms: Any) -> Gr
 @transaction.atomic
 def grant_on(subject: Subject, terms: Terms, *, actor: Actor, declared: bool = False) -> Grant:
     person = authorize(actor, Permission.GRANT_TOOL, terms.tool)
-    now = timezone.now()
     if Subject.objects.filter(pk=subject.pk).exclude(suspended_at=None).exists():
         raise Conflict(f"This {subject.kind} was suspended, removed or ended.")
-    if terms.expires_at and terms.expires_at <= now:
+    if terms.expires_at and terms.expires_at <= timezone.now():
         raise Invalid("expires_at: This time has passed.")
-    live = subject.grants.filter(Q(expires_at=None) | Q(expires_at__gt=now), tool=terms.tool, revoked_at=None)
-    if live.count() >= MAX_GRANTS_PER_TOOL:
+    if in_state(subject.grants.filter(tool=terms.tool), "in_force").count() >= MAX_GRANTS_PER_TOOL:
         raise Conflict(f"A subject can hold {MAX_GRANTS_PER_TOOL} grants on one tool. Revoke some first.")
     grant = Grant.objects.create(
         workspace=subject.workspace, subject=subject, created_by=person, declared=declared, **vars(terms)

@@ -37,7 +37,7 @@ def _check_terms(name: str, scope: str, builtins: Sequence[str]) -> None:
         raise Invalid("name: Use up to 64 letters, digits, _ and -. Start with a letter, but not gateway_ or pkg_.")
     if scope not in Scope.values:
         raise Invalid('scope: An authored tool is "private" or "workspace". It is never deployment-wide.')
-    readable = sorted(name for name, action in built_in.declared().items() if action.read_only)
+    readable = built_in.read_only()
     if refused := [name for name in builtins if name not in readable]:
         raise Invalid(f"builtins: {refused[0]!a} is not a read-only built-in tool. Those are: {', '.join(readable)}.")
 

@@ -37,7 +37,7 @@ def _checked(environment: Mapping[str, str]) -> dict[str, str]:
 def _starting_version(package: Package, version: str | None) -> Bundle:
     if version:
         return selectors.version(package, version)
-    bundle = selectors.default_instance(package).bundle or selectors.published(package).first()
+    bundle = selectors.current_version(package)
     if bundle is None:
         raise Conflict(f"{package.name} has no published version. Publish it first.")
     return bundle

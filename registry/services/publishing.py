@@ -112,7 +112,7 @@ def point_tools(instance: Instance, bundle: Bundle) -> None:
     offered = Offer.of_bundle(bundle, instance.addon).actions
     shared = bundle.descriptors.filter(name="").only("action", "bundle").order_by("pk")
     descriptors = {descriptor.action: descriptor for descriptor in shared if descriptor.action in offered}
-    existing = list(instance.tools.filter(deleted_at=None, name__startswith=names.PACKAGE_PREFIX))
+    existing = list(selectors.action_tools(instance))
     for tool in existing:
         tool.descriptor = descriptors.pop(tool.action, None)
     Tool.objects.bulk_update(existing, ["descriptor"], batch_size=200)

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from audit.catalogue import registry as events
 from foundation.encryption import encrypt
-from foundation.errors import Invalid, NotFound, NotPermitted
+from foundation.errors import Invalid, NotFound
 from registry import configuration, selectors
 from registry.bundles import manifest_of
 from registry.manifest import Manifest
@@ -87,8 +87,7 @@ def set_secret(instance: Instance, name: str, value: str, *, actor: Actor) -> Se
 def confirm_hosts(instance: Instance, name: str, hosts: Collection[str], *, actor: Actor) -> Secret:
     """The person names each host, so that a draft which changes meanwhile can't slip another one in."""
     authorize_instance(actor, Permission.MANAGE_SECRETS, instance)
-    if not actor.in_person:
-        raise NotPermitted("Only a person can confirm a secret for more hosts.")
+    actor.only_a_person("confirm a secret for more hosts")
     try:
         entries = [str(host_entries.parse(host)) for host in hosts]
     except ValueError as error:

@@ -10,6 +10,8 @@ from foundation.outbox import Outgoing
 from registry.models import Descriptor, Tool
 from workspaces.models import Owned, Subject, Turn, User, WorkspaceGroup
 
+DEFAULT_WAIT_SECONDS = 24 * 3600
+
 
 class RequestKind(models.TextChoices):
     APPROVAL = "approval"
@@ -96,7 +98,7 @@ class Rule(Owned):
     named = models.BooleanField(default=False, help_text="Only the approvers and groups listed may decide.")
     quorum = models.PositiveSmallIntegerField(default=1)
     independent = models.BooleanField(default=False)
-    expires_after_seconds = models.PositiveIntegerField(default=24 * 3600)
+    expires_after_seconds = models.PositiveIntegerField(default=DEFAULT_WAIT_SECONDS)
 
     class Meta:
         verbose_name = "approval rule"

@@ -1,12 +1,9 @@
 """Reading requests, rules and channels."""
 
-from typing import Any
-
 from django.db.models import F, Func, IntegerField, OuterRef, Prefetch, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Coalesce
 
 from audit.models import Payload
-from foundation import jsontext
 from foundation.outbox import CONCLUDED
 from registry.models import Tool
 from runtime.approvals.models import Channel, Decision, Notification, Request, RequestStatus, Rule
@@ -46,11 +43,6 @@ def in_full(found: QuerySet[Request]) -> QuerySet[Request]:
             quorum=Coalesce(Subquery(rules.values("quorum")[:1]), Value(1)),
         )
     )
-
-
-def parsed(text: str | None) -> Any:
-    """None once the payload has been erased."""
-    return jsontext.loads(text.encode()) if text else None
 
 
 def prompt_of(request: Request) -> Prompt | None:

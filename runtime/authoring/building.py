@@ -9,6 +9,7 @@ from foundation import jsontext
 from foundation.errors import Conflict
 from registry.digests import digest_of
 from registry.formats import addon, capability, detection, references, ui
+from registry.formats.documents import Document
 from registry.formats.folder import Folder
 from registry.formats.problems import InvalidPackage
 from registry.manifest import Action, Content, Manifest, Runtime
@@ -28,13 +29,18 @@ class Validated:
         return digest_of(self.content.manifest.to_json(), self.content.files)
 
 
+def manifest_in(folder: Folder) -> Document:
+    """If it can't be read, the refusal also has the problems found so far."""
+    try:
+        return detection.manifest(folder)
+    except InvalidPackage as unreadable:
+        raise InvalidPackage([*folder.problems, *unreadable.problems]) from None
+
+
 def build(given: Folder, builtins: Mapping[str, Action] | None = None) -> Validated:
     """Raises `InvalidPackage` with every problem. Without `builtins`, references to them are not checked."""
     folder = replace(given, files=dict(given.files), problems=list(given.problems))
-    try:
-        document = detection.manifest(folder)
-    except InvalidPackage as unreadable:
-        raise InvalidPackage([*folder.problems, *unreadable.problems]) from None
+    document = manifest_in(folder)
     code = _Code(folder)
     if detection.is_addon(document):
         parsed = addon.parse(document, folder)

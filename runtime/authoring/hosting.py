@@ -65,8 +65,7 @@ def origin_of(package: Package) -> str:
 
 
 def served(package: Package) -> Bundle:
-    """The default instance's version or, for bundles that were published alone, the newest."""
-    bundle = selectors.default_instance(package).bundle or selectors.published(package).first()
+    bundle = selectors.current_version(package)
     if bundle is None or not bundles.manifest_of(bundle.id).ui_assets:
         raise NotFound("This package has no published UI.")
     check_not_revoked(bundle)

@@ -1,7 +1,7 @@
 """An author's package on the author's own machine: no server, no database, no Django."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,10 @@ from registry.formats import capability, detection, disk
 from registry.formats.folder import Folder, normal_path
 from registry.formats.problems import InvalidPackage
 from registry.formats.sections import suggestion
-from registry.invocations import invocation
+from registry.invocations import Configuration, invocation
 from registry.manifest import Action, Manifest
 from registry.schemas import Schema
-from runtime.authoring.building import Validated
+from runtime.authoring.building import Validated, manifest_in
 from runtime.sandbox import bundling, hosts, runner
 from runtime.sandbox.types import RUNTIME_VERSION, BuiltinRefused, ErrorCode, Failure, Kind, Outcome, Secret
 
@@ -29,10 +29,7 @@ class Prepared:
 def prepare(path: Path) -> Prepared:
     """The files to upload, with what only the author's machine can make: an npm bundle, or Wasm from its text."""
     folder = disk.read(path)
-    try:
-        document = detection.manifest(folder)
-    except InvalidPackage as unreadable:
-        raise InvalidPackage([*folder.problems, *unreadable.problems]) from None
+    document = manifest_in(folder)
     runtime = document.value.get("runtime")
     if path.is_dir() and isinstance(runtime, dict):
         kind = str(runtime.get("kind")).lower()
@@ -66,13 +63,6 @@ def _assemble(folder: Folder, entry: str) -> None:
         folder.add(entry, bytes(wasmtime.wat2wasm(folder.files[source].decode("utf-8-sig", "replace"))))
     except wasmtime.WasmtimeError as error:
         raise folder.refusal(source, " ".join(str(error).split())) from None
-
-
-@dataclass(frozen=True)
-class _Configuration:
-    hosts: tuple[str, ...]
-    secrets: dict[str, Secret] = field(repr=False)
-    environment: Mapping[str, str]
 
 
 def secret_variable(name: str) -> str:
@@ -117,7 +107,7 @@ def _action(manifest: Manifest, spelling: str) -> Action:
     return action
 
 
-def _configuration(manifest: Manifest, values: Mapping[str, str], environment: Mapping[str, str]) -> _Configuration:
+def _configuration(manifest: Manifest, values: Mapping[str, str], environment: Mapping[str, str]) -> Configuration:
     declared = [secret.name for secret in manifest.secrets]
     if unknown := [name for name in values if name not in declared]:
         raise Invalid(f'The package declares no secret "{unknown[0]}". It declares: {", ".join(declared) or "none"}.')
@@ -130,7 +120,7 @@ def _configuration(manifest: Manifest, values: Mapping[str, str], environment: M
         for secret in manifest.secrets
     }
     from_secrets = filter(None, map(hosts.of_url, values.values())) if manifest.hosts_from_secrets else ()
-    return _Configuration((*manifest.hosts, *from_secrets), secrets, environment)
+    return Configuration((*manifest.hosts, *from_secrets), secrets, environment)
 
 
 def _no_builtins(name: str, arguments: bytes) -> bytes:

@@ -5,6 +5,7 @@ from django.db.models import Q
 
 from audit.models import Event
 from foundation.encryption import EncryptedField
+from foundation.models import UNCHECKED
 from registry.models import Bundle
 from runtime.calls.states import Status
 from workspaces.models import Owned, User
@@ -18,9 +19,7 @@ class DraftTest(Owned):
     arguments = EncryptedField(blank=True, editable=False, help_text="Kept only until a worker takes them.")
     due_at = models.DateTimeField(null=True, help_text="When it is given up, unless it has moved on.")
     withdrawn = models.BooleanField(default=False, help_text="Tells the worker to stop it.")
-    outcome_event = models.ForeignKey(
-        Event, models.DO_NOTHING, null=True, db_constraint=False, db_index=False, related_name="+"
-    )
+    outcome_event = models.ForeignKey(Event, null=True, **UNCHECKED)
 
     class Meta:
         indexes = [models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="draft_tests_due")]

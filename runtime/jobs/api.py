@@ -9,9 +9,9 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from foundation import jsontext
 from foundation.errors import Invalid
 from foundation.rest import Body
+from foundation.stored import parsed
 from runtime.calls import selectors
 from runtime.calls.api.calls import CallSerializer
 from runtime.calls.models import Call
@@ -34,7 +34,7 @@ class JobSerializer(CallSerializer):
         texts = {name: getattr(job, name, "") for name in ("task_id", "state", "receipt")}
         return {
             **super().to_representation(instance),
-            **{name: jsontext.loads(text.encode()) if text else None for name, text in texts.items()},
+            **{name: parsed(text) for name, text in texts.items()},
             "polls": job.polls if job else 0,
             "next_poll_at": job and job.due_at,
             "deadline": job and job.deadline,

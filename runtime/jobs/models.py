@@ -5,6 +5,7 @@ from django.db import models
 from audit.models import Event
 from foundation import jsontext
 from foundation.models import UNCHECKED
+from foundation.stored import parsed
 from runtime.calls.models import Call
 
 
@@ -31,4 +32,4 @@ class Job(models.Model):
     def receipt(self) -> str:
         """As JSON text. It may name a person, so it is kept only in a payload, which can be erased."""
         details = getattr(getattr(self.receipt_event, "payload", None), "details", "")
-        return details and jsontext.dumps(jsontext.loads(details.encode())["receipt"]).decode()
+        return details and jsontext.dumps(parsed(details)["receipt"]).decode()

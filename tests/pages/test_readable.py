@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foundation import readable
 from foundation.revealing import in_one_line
-from toolcrib.pages import readable
 
 TRICKY = st.text(st.characters() | st.sampled_from("<>&\"'\x1b\r\n\u202e\u200b\ufe0f\U000e0041"))
 

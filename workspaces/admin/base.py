@@ -13,7 +13,7 @@ from django.utils.http import urlencode
 from foundation.admin_base import ReadOnlyAdmin
 from workspaces.admin.operations import Operations
 from workspaces.models import Permission, User
-from workspaces.permissions import permitted, workspaces_of
+from workspaces.permissions import workspaces_of, workspaces_where
 
 BY_WORKSPACE = ("workspace", admin.RelatedOnlyFieldListFilter)
 """For `list_filter`. A plain related filter would list every workspace there is."""
@@ -26,9 +26,7 @@ class WorkspaceAdmin(Operations, ReadOnlyAdmin):
     permission: Permission | None = None
 
     def visible_to(self, person: User) -> QuerySet[Any]:
-        workspaces = workspaces_of(person)
-        if self.permission:
-            workspaces = permitted(person, self.permission, workspaces)
+        workspaces = workspaces_where(person, self.permission) if self.permission else workspaces_of(person)
         return self.model._default_manager.filter(**{f"{self.workspace_path}__in": workspaces})
 
 
@@ -55,3 +53,8 @@ def link(text: str, page: str, **query: Any) -> str:
 
 def lines(texts: Iterable[object], otherwise: str = "Nothing") -> str:
     return format_html_join("", "<div>{}</div>", ((text,) for text in texts)) or otherwise
+
+
+def last_attempt(destination: Any) -> str:
+    """A column for channels and webhooks, whose selectors add `last_error`."""
+    return "None yet" if destination.last_error is None else destination.last_error or "Delivered"

@@ -22,7 +22,7 @@ from unfold.enums import ActionVariant
 from foundation.errors import Refusal
 from workspaces.actors import Actor
 from workspaces.models import Permission, User, Workspace
-from workspaces.permissions import can, permitted, workspaces_of
+from workspaces.permissions import can, workspaces_of, workspaces_where
 
 _LOOKS = {
     forms.TextInput: widgets.UnfoldAdminTextInputWidget,
@@ -73,8 +73,7 @@ class Operation(forms.Form):
 
     @classmethod
     def workspaces(cls, person: User) -> QuerySet[Workspace]:
-        found = workspaces_of(person).order_by("name")
-        return permitted(person, cls.needs, found) if cls.needs else found
+        return (workspaces_where(person, cls.needs) if cls.needs else workspaces_of(person)).order_by("name")
 
     def prepare(self) -> None:
         """Add the fields that depend on the person or the row."""

@@ -36,6 +36,12 @@ class _WithRoles(_ForManagers):
     roles = forms.MultipleChoiceField(choices=[(role.value, f"{role.label}: {does}") for role, does in _ROLES.items()])
 
 
+class _WithRolesAdmin(WorkspaceAdmin):
+    @admin.display(description="roles")
+    def role_names(self, row: Any) -> str:
+        return ", ".join(row.roles).capitalize()
+
+
 class ChangeSettings(Operation):
     title, icon, needs = "Change settings", "settings", Permission.MANAGE_WORKSPACE
 
@@ -90,7 +96,7 @@ class RemoveMember(_ForManagers):
 
 
 @admin.register(Member)
-class MemberAdmin(WorkspaceAdmin):
+class MemberAdmin(_WithRolesAdmin):
     list_display = ["email", "role_names", "workspace", "second_factor", "created_at"]
     fields = [*list_display, "access"]
     list_filter = [BY_WORKSPACE]
@@ -106,10 +112,6 @@ class MemberAdmin(WorkspaceAdmin):
     @admin.display(ordering="name")
     def email(self, member: Member) -> str:
         return member.name
-
-    @admin.display(description="roles")
-    def role_names(self, member: Any) -> str:
-        return ", ".join(member.roles).capitalize()
 
     def second_factor(self, member: Any) -> str:
         return "Set up" if member.protected else "Not set up"
@@ -137,7 +139,7 @@ class Withdraw(_ForManagers):
 
 
 @admin.register(Invitation)
-class InvitationAdmin(WorkspaceAdmin):
+class InvitationAdmin(_WithRolesAdmin):
     list_display = fields = ["email", "role_names", "workspace", "state", "invited_by", "expires_at"]
     list_filter = [BY_WORKSPACE]
     search_fields = ["email"]
@@ -147,10 +149,6 @@ class InvitationAdmin(WorkspaceAdmin):
 
     def visible_to(self, person: User) -> QuerySet[Invitation]:
         return selectors.invitations(person)
-
-    @admin.display(description="roles")
-    def role_names(self, invitation: Invitation) -> str:
-        return ", ".join(invitation.roles).capitalize()
 
     def state(self, invitation: Invitation) -> str:
         if invitation.closed_at:

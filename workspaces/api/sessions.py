@@ -10,7 +10,6 @@ from rest_framework.generics import get_object_or_404
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from foundation.errors import NotPermitted
 from foundation.rest import Body
 from workspaces import selectors
 from workspaces.api.base import WorkspaceViewSet
@@ -98,8 +97,7 @@ class Turns(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet):
     @extend_schema(request=NewTurn, responses={201: TurnSerializer})
     def create(self, request: Request, **path: Any) -> Response:
         """Open a turn. Until it is closed or the next one opens, its sender is responsible for the session's calls."""
-        if not self.actor.in_person:
-            raise NotPermitted("Only a person can open a turn: an agent can't name its own sender.")
+        self.actor.only_a_person("open a turn: an agent can't name its own sender")
         session, ref = self._session(), NewTurn.read(request.data).get("sender")
         sender = selectors.member(self.workspace, ref).person if ref else None
         return Response(TurnSerializer(sessions.open_turn(session, sender=sender, actor=self.actor)).data, status=201)

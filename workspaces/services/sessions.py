@@ -21,11 +21,10 @@ MAX_SECONDS = 12 * 3600
 def _person_before(subject: Subject, actor: Actor) -> User:
     revisions.lock(subject.workspace_id)
     subject.refresh_from_db()
-    if actor.person is None or not actor.in_person:
-        raise NotPermitted("Only a person can do this.")
+    person = actor.only_a_person("do this")
     if subject.suspended_at or (subject.agent and subject.agent.suspended_at):
         raise Conflict("This session has ended." if subject.agent else "This agent is suspended.")
-    return actor.person
+    return person
 
 
 def _agent_of(session: Subject) -> Subject:

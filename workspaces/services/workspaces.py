@@ -8,7 +8,7 @@ from guardian.shortcuts import assign_perm
 
 from audit.catalogue import people as events
 from audit.models import Log
-from foundation.errors import Conflict, NotPermitted
+from foundation.errors import Conflict
 from workspaces.actors import Actor, record
 from workspaces.models import Permission, Role, Workspace, WorkspaceGroup
 from workspaces.permissions import ROLE_PERMISSIONS, authorize
@@ -21,8 +21,7 @@ SETTINGS = ("name", "independent_approval", "independent_publishing", "require_m
 @transaction.atomic
 def create_workspace(slug: str, name: str, *, actor: Actor) -> Workspace:
     """Its creator becomes its owner."""
-    if actor.person is None or not actor.in_person:
-        raise NotPermitted("Only a person can create a workspace.")
+    person = actor.only_a_person("create a workspace")
     try:
         workspace = Workspace.objects.create(slug=slug, name=name, log=Log.objects.create())
     except IntegrityError:
@@ -33,7 +32,7 @@ def create_workspace(slug: str, name: str, *, actor: Actor) -> Workspace:
             assign_perm(permission.value, Group(pk=group.pk), workspace)
     after = {"slug": slug, "name": name}
     record(workspace, events.WORKSPACE_CREATED, actor=actor, data={"workspace": workspace.id}, details={"after": after})
-    enrol(workspace, actor.person, [Role.OWNER], actor=actor)
+    enrol(workspace, person, [Role.OWNER], actor=actor)
     return workspace
 
 

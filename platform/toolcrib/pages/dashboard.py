@@ -24,7 +24,7 @@ from toolcrib.pages import navigation, usage
 from toolcrib.pages.base import Visit, page
 from workspaces import selectors
 from workspaces.models import Permission, Subject, SubjectKind
-from workspaces.permissions import can, workspaces_of
+from workspaces.permissions import can
 
 TOKEN_WARNING = timedelta(days=14)
 
@@ -106,7 +106,7 @@ def _first_steps(visit: Visit) -> list[tuple[str, str, bool]]:
 
 
 def context(request: Any, given: dict[str, Any]) -> dict[str, Any]:
-    workspace = navigation.current(request, list(workspaces_of(request.user).order_by("name", "slug")))
+    workspace = navigation.current(request, navigation.workspaces(request.user))
     if workspace is None:
         return given
     visit = Visit(request, request.user, workspace)

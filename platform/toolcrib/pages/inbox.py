@@ -17,14 +17,14 @@ from django.shortcuts import redirect
 from django.utils import timezone
 
 from foundation.errors import NotFound, Refusal
+from foundation.readable import revealed
+from foundation.stored import parsed
 from runtime.approvals import rules, selectors
-from runtime.approvals.api.requests import MAX_REASON_LENGTH
 from runtime.approvals.models import Request, RequestKind, RequestStatus, Verdict
 from runtime.approvals.prompts import MAX_ANSWER_LENGTH, Prompt
 from runtime.approvals.services import requests
-from runtime.authoring.selectors import proposal
+from runtime.authoring.selectors.proposals import proposal
 from toolcrib.pages.base import Text, Visit, page
-from toolcrib.pages.readable import revealed
 
 PAGE_SIZE = 30
 _GIST_CHARACTERS = 4000
@@ -35,7 +35,7 @@ def _visible(visit: Visit) -> QuerySet[Request]:
 
 
 def _if_short(text: str | None) -> Any:
-    return selectors.parsed(text) if text and len(text) < _GIST_CHARACTERS else None
+    return parsed(text) if text and len(text) < _GIST_CHARACTERS else None
 
 
 @page
@@ -56,7 +56,9 @@ def listing(visit: Visit) -> HttpResponse:
 
 
 class DecisionForm(forms.Form):
-    reason = Text(required=False, max_length=MAX_REASON_LENGTH, help_text="Optional. It goes into the audit log.")
+    reason = Text(
+        required=False, max_length=requests.MAX_REASON_LENGTH, help_text="Optional. It goes into the audit log."
+    )
 
     def submit(self, visit: Visit, asked: Request) -> str:
         decision = visit.posted.get("decision")
@@ -144,13 +146,13 @@ def detail(visit: Visit, request_id: UUID) -> HttpResponse:
         "prompt": prompt,
         "form": form,
         "is_question": is_question,
-        "preview": selectors.parsed(asked.preview),
-        "decisions": [(made, (selectors.parsed(made.details) or {}).get("reason")) for made in asked.decisions.all()],
+        "preview": parsed(asked.preview),
+        "decisions": [(made, (parsed(made.details) or {}).get("reason")) for made in asked.decisions.all()],
         "lacks_approvers": _lacks_approvers(asked),
         **_standing(visit, asked),
     }
     if not visit.polling:
-        context["arguments"] = selectors.parsed(asked.arguments)
+        context["arguments"] = parsed(asked.arguments)
         with suppress(NotFound):
             context["proposal"] = proposal(visit.person, asked.id)
     return visit.render("approvals/request.html", **context)

@@ -76,6 +76,10 @@ _FOLDED = ("Tools", "People", "Settings")
 """Unless they are in use, so that the menu fits a laptop's screen."""
 
 
+def workspaces(person: User) -> list[Workspace]:
+    return list(workspaces_of(person).order_by("name", "slug"))
+
+
 def current(request: HttpRequest, mine: list[Workspace], slug: str | None = None) -> Workspace | None:
     """The workspace that the page names, else the one last visited, else the first."""
     by_slug = {workspace.slug: workspace for workspace in mine}
@@ -100,7 +104,7 @@ class Link:
 
 
 def sidebar(request: HttpRequest, person: User, slug: str | None) -> dict[str, Any]:
-    mine = list(workspaces_of(person).order_by("name", "slug"))
+    mine = workspaces(person)
     workspace = current(request, mine, slug)
     if workspace is None:
         return {"groups": [("", [Link(MENU[""][0], _HOME)], False)]}

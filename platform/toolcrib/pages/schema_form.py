@@ -7,8 +7,8 @@ from django import forms
 
 from foundation import jsontext
 from foundation.errors import Invalid
+from foundation.readable import revealed
 from toolcrib.pages.base import Text
-from toolcrib.pages.readable import revealed
 
 MAX_FIELDS = 200
 _MAX_NESTING = 3

@@ -5,14 +5,14 @@ from typing import Any
 from django import template
 from django.template.loader_tags import BLOCK_CONTEXT_KEY
 
-from foundation import display, jsontext
-from toolcrib.pages import navigation, readable
+from foundation import display, readable, stored
+from toolcrib.pages import navigation
 
 register = template.Library()
 
 for _shown in (readable.revealed, readable.laid_out, readable.code, readable.difference, readable.gist):
     register.filter(_shown)
-for _short in (display.badge, display.moment, display.duration):
+for _short in (display.badge, display.moment, display.duration, display.counted, stored.parsed):
     register.filter(_short)
 
 
@@ -26,14 +26,3 @@ def sidebar(context: template.RequestContext) -> dict[str, Any]:
 def page_title(context: template.RequestContext) -> str:
     """The `title` block once more, for the heading: a template may name a block only once."""
     return context.render_context[BLOCK_CONTEXT_KEY].get_block("title").nodelist.render(context)
-
-
-@register.filter
-def parsed(text: bytes | str | None) -> Any:
-    """Stored JSON, or None if there is none."""
-    return jsontext.loads(text.encode() if isinstance(text, str) else text) if text else None
-
-
-@register.filter
-def grouped(number: int) -> str:
-    return f"{number:,}"

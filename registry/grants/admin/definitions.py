@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from registry.grants import selectors
 from registry.grants.definitions import publish_definition
 from registry.grants.models import Definition, Grant
-from registry.grants.services import Terms, in_words
+from registry.grants.terms import Terms, in_words
 from workspaces.admin.agents import SubjectField
 from workspaces.admin.base import BY_WORKSPACE, WorkspaceAdmin, lines
 from workspaces.admin.operations import Operation

@@ -16,6 +16,7 @@ from foundation.errors import Invalid, Refusal
 from registry import builtins
 from registry.grants import matrix, selectors, services
 from registry.grants.models import Grant, Mode
+from registry.grants.terms import Terms, limits_in_words
 from registry.models import Tool
 from workspaces.actors import Actor
 from workspaces.admin.agents import SubjectField
@@ -66,7 +67,7 @@ class GrantTool(Operation):
             raise Invalid("scope: Write a JSON object, with a value or a list for each field.")
         expires_at = days and timezone.now() + timedelta(days=days)
         grant = services.grant_tool(**given, scope=scope, expires_at=expires_at, actor=self.actor)
-        return f"{grant.subject} now holds: {services.Terms.of(grant)}."
+        return f"{grant.subject} now holds: {Terms.of(grant)}."
 
 
 class RevokeGrant(Operation):
@@ -113,7 +114,7 @@ class GrantAdmin(WorkspaceAdmin):
         return grant.mode
 
     def terms(self, grant: Grant) -> str:
-        return services.limits_in_words(services.Terms.of(grant).as_json()) or "every call"
+        return limits_in_words(Terms.of(grant).as_json()) or "every call"
 
     def state(self, grant: Grant) -> str:
         if grant.revoked_at:

@@ -11,7 +11,7 @@ from runtime.approvals import selectors
 from runtime.approvals.admin.forms import Setting
 from runtime.approvals.models import Channel
 from runtime.approvals.services import channels
-from workspaces.admin.base import WorkspaceAdmin
+from workspaces.admin.base import WorkspaceAdmin, last_attempt
 from workspaces.models import User
 
 
@@ -45,12 +45,10 @@ class RemoveChannel(Setting):
 @admin.register(Channel)
 class ChannelAdmin(WorkspaceAdmin):
     list_display = fields = ["name", "service", "workspace", "last_attempt"]
+    last_attempt = staticmethod(last_attempt)
     list_operations = [AddChannel]
     row_operations = [RemoveChannel]
     empty_text = "Add a channel, and approvers hear of new requests in their chat."
 
     def visible_to(self, person: User) -> QuerySet[Channel]:
         return selectors.channels(person).select_related("workspace")
-
-    def last_attempt(self, channel: Any) -> str:
-        return "None yet" if channel.last_error is None else channel.last_error or "Delivered"

@@ -13,7 +13,7 @@ from django.utils.timesince import timeuntil
 from foundation.display import counted
 from runtime.approvals import selectors
 from runtime.approvals.admin.forms import Setting
-from runtime.approvals.models import Rule
+from runtime.approvals.models import DEFAULT_WAIT_SECONDS, Rule
 from runtime.approvals.services import rules
 from workspaces.admin.base import WorkspaceAdmin
 from workspaces.models import Subject, SubjectKind, User, WorkspaceGroup
@@ -28,7 +28,7 @@ class SetRule(Setting):
     independent = forms.BooleanField(label="Nobody who had a hand in the call may approve it", required=False)
     expires_after_seconds = forms.IntegerField(
         label="Seconds until a request expires",
-        initial=24 * 3600,
+        initial=DEFAULT_WAIT_SECONDS,
         min_value=1,
         max_value=rules.MAX_WAIT_SECONDS,
         help_text="An hour is 3600, and a day 86400.",

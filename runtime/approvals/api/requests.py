@@ -9,15 +9,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request as HttpRequest
 from rest_framework.response import Response
 
-from foundation.errors import NotPermitted
 from foundation.rest import Body
+from foundation.stored import parsed
 from runtime.approvals import selectors
 from runtime.approvals.models import Decision, Request, RequestKind, Verdict
 from runtime.approvals.prompts import MAX_ANSWER_LENGTH
 from runtime.approvals.services import requests
 from workspaces.api.base import WorkspaceViewSet
-
-MAX_REASON_LENGTH = 2000
 
 
 class DecisionSerializer(serializers.ModelSerializer[Decision]):
@@ -30,7 +28,7 @@ class DecisionSerializer(serializers.ModelSerializer[Decision]):
         fields = ["person", "decision", "reason", "created_at"]
 
     def get_reason(self, decision: Any) -> str:
-        return str((selectors.parsed(decision.details) or {}).get("reason", ""))
+        return str((parsed(decision.details) or {}).get("reason", ""))
 
 
 class RequestSerializer(serializers.ModelSerializer[Request]):
@@ -54,13 +52,13 @@ class RequestSerializer(serializers.ModelSerializer[Request]):
         ]
 
     def get_arguments(self, request: Any) -> dict[str, Any] | None:
-        return selectors.parsed(request.arguments)
+        return parsed(request.arguments)
 
     def get_prompt(self, request: Any) -> dict[str, Any] | None:
-        return selectors.parsed(request.prompt)
+        return parsed(request.prompt)
 
     def get_preview(self, request: Any) -> dict[str, Any] | None:
-        outcome = selectors.parsed(request.preview)
+        outcome = parsed(request.preview)
         return outcome and {"result": outcome["result"], "error": outcome["error"]}
 
 
@@ -72,15 +70,14 @@ class _Requests(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewS
         return selectors.in_full(selectors.requests(self.actor.person))
 
     def to_respond_to(self) -> Request:
-        if not self.actor.in_person:
-            raise NotPermitted("Only a person can decide or answer.")
+        self.actor.only_a_person("decide or answer")
         request: Request = self.get_object()
         return request
 
 
 class DecisionBody(Body):
     decision = serializers.ChoiceField(Verdict.choices)
-    reason = serializers.CharField(max_length=MAX_REASON_LENGTH, required=False, allow_blank=True)
+    reason = serializers.CharField(max_length=requests.MAX_REASON_LENGTH, required=False, allow_blank=True)
 
 
 class Approvals(_Requests):

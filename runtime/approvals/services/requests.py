@@ -19,8 +19,10 @@ from runtime.approvals.prompts import Answer, Prompt
 from workspaces import revisions
 from workspaces.actors import SYSTEM, Actor, record
 from workspaces.callers import Caller
-from workspaces.models import Permission, User
+from workspaces.models import Permission
 from workspaces.permissions import require
+
+MAX_REASON_LENGTH = 2000
 
 settled = Signal()
 """Sent inside the transaction that ends a request's wait, with `request`, `actor`, `reason` and `answer`.
@@ -89,12 +91,6 @@ def _locked(request: Request) -> Request:
     return Request.objects.select_related("workspace", "tool").get(pk=request.pk)
 
 
-def _person(actor: Actor) -> User:
-    if actor.person is None or not actor.in_person:
-        raise NotPermitted("Only a person can decide or answer.")
-    return actor.person
-
-
 def _check_pending(request: Request) -> None:
     if request.status != RequestStatus.PENDING:
         raise Conflict(f"This request is already {request.status}.", code="already_decided")
@@ -111,7 +107,7 @@ def _settle(request: Request, status: str, actor: Actor, reason: str = "", answe
 @transaction.atomic
 def decide(request: Request, decision: str, *, actor: Actor, reason: str = "") -> Request:
     """One rejection ends the request. Approvals end it once they meet the rule's quorum."""
-    person, request = _person(actor), _locked(request)
+    person, request = actor.only_a_person("decide or answer"), _locked(request)
     require(actor, Permission.APPROVE_CALL, request.tool)
     rule = rules.rule_for(request.workspace_id, request.tool_id)
     if not rules.may_decide(person, request.tool, rule):
@@ -155,7 +151,7 @@ def decide(request: Request, decision: str, *, actor: Actor, reason: str = "") -
 @transaction.atomic
 def answer(request: Request, given: dict[str, Any], *, actor: Actor) -> Request:
     """`given` is as `Prompt.answer` takes it. The answer to an approve-or-reject question is a decision."""
-    person, request = _person(actor), _locked(request)
+    person, request = actor.only_a_person("decide or answer"), _locked(request)
     _check_pending(request)
     prompt = selectors.prompt_of(request)
     assert prompt is not None

@@ -8,7 +8,7 @@ from django.db import transaction
 from audit.catalogue import approvals as events
 from foundation.errors import Invalid
 from registry.models import Tool
-from runtime.approvals.models import Rule
+from runtime.approvals.models import DEFAULT_WAIT_SECONDS, Rule
 from workspaces.actors import Actor, record
 from workspaces.models import Permission, User, Workspace, WorkspaceGroup
 from workspaces.permissions import authorize, can
@@ -42,7 +42,7 @@ def set_rule(
     groups: Collection[WorkspaceGroup] = (),
     quorum: int = 1,
     independent: bool = False,
-    expires_after_seconds: int = 24 * 3600,
+    expires_after_seconds: int = DEFAULT_WAIT_SECONDS,
 ) -> Rule:
     """Replaces the tool's rule, if it has one."""
     authorize(actor, Permission.MANAGE_WORKSPACE, workspace)

@@ -10,13 +10,13 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from foundation import jsontext
 from foundation.rest import Body
+from foundation.stored import parsed
 from registry import implementations, selectors
 from registry.models import Descriptor, Tool
 from registry.services import descriptors
 from runtime.authoring.api import shapes
-from runtime.authoring.selectors import tool_upgrade_preview
+from runtime.authoring.selectors.changes import tool_upgrade_preview
 from runtime.authoring.services import withdrawal
 from workspaces.api.base import WorkspaceViewSet
 
@@ -39,10 +39,10 @@ class DescriptorSerializer(serializers.ModelSerializer[Descriptor]):
         ]
 
     def get_input_schema(self, descriptor: Descriptor) -> dict[str, Any]:
-        return dict(jsontext.loads(descriptor.input_schema.encode()))
+        return dict(parsed(descriptor.input_schema))
 
     def get_output_schema(self, descriptor: Descriptor) -> dict[str, Any] | None:
-        return jsontext.loads(descriptor.output_schema.encode()) if descriptor.output_schema else None
+        return parsed(descriptor.output_schema)
 
 
 class NewDescriptor(Body):
@@ -64,9 +64,8 @@ class Descriptors(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceVie
     filterset_fields = ["name"]
 
     def visible(self) -> QuerySet[Descriptor]:
-        found = selectors.descriptors(self.actor.person).exclude(name="").select_related("bundle__package")
         in_use = Exists(Tool.objects.filter(descriptor=OuterRef("pk"), deleted_at=None))
-        return found.defer("bundle__manifest").annotate(in_use=in_use)
+        return selectors.descriptors(self.actor.person).annotate(in_use=in_use)
 
     @extend_schema(request=NewDescriptor, responses={201: DescriptorSerializer})
     def create(self, request: Request, **path: Any) -> Response:

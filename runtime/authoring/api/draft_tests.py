@@ -15,8 +15,8 @@ from foundation.database import in_thread
 from foundation.ids import parse_id
 from foundation.rest import Body, on_event_loop
 from registry.selectors import package
-from runtime.authoring import selectors
 from runtime.authoring.models import DraftTest
+from runtime.authoring.selectors.draft_tests import draft_tests, report_of
 from runtime.authoring.services import testing
 from runtime.calls import waiting
 from runtime.calls.api.calls import CallSerializer
@@ -49,9 +49,9 @@ def _identify(request: HttpRequest, slug: str) -> tuple[Actor, Workspace, float]
 
 
 async def _outcome(test_id: UUID, actor: Actor, within: Workspace, seconds: float) -> HttpResponse:
-    visible = selectors.draft_tests(actor.person).filter(workspace=within)
+    visible = draft_tests(actor.person).filter(workspace=within)
     deadline, pause = time.monotonic() + seconds, 0.02
-    while (report := await in_thread(selectors.report_of, test_id, visible)).open and time.monotonic() < deadline:
+    while (report := await in_thread(report_of, test_id, visible)).open and time.monotonic() < deadline:
         await asyncio.sleep(pause)
         pause = min(pause * 1.5, 0.5)
     return HttpResponse(report.to_json(), "application/json", status=report.http_status)
@@ -66,7 +66,7 @@ async def start(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 
 class DraftTests(WorkspaceViewSet):
     def visible(self) -> QuerySet[DraftTest]:
-        return selectors.draft_tests(self.actor.person)
+        return draft_tests(self.actor.person)
 
     @extend_schema(**WAITS)
     @on_event_loop

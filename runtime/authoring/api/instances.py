@@ -14,7 +14,7 @@ from registry import selectors
 from registry.models import Bundle, Instance
 from registry.services import instances, publishing, secrets
 from runtime.authoring.api import shapes
-from runtime.authoring.selectors import upgrade_preview
+from runtime.authoring.selectors.changes import upgrade_preview
 from runtime.authoring.services import withdrawal
 from workspaces.api.base import WorkspaceViewSet
 

@@ -4,30 +4,24 @@ from typing import Any
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request as HttpRequest
 from rest_framework.response import Response
 
-from foundation.rest import Body
 from runtime.approvals import selectors as approvals
 from runtime.approvals.models import Request
-from runtime.authoring import selectors
 from runtime.authoring.api import shapes
+from runtime.authoring.selectors import proposals
 from runtime.authoring.services.agents import create_authoring_agent
-from workspaces.api.agents import AgentSerializer
+from workspaces.api.agents import AgentSerializer, NewAgent
 from workspaces.api.base import WorkspaceViewSet
 
 
-class NewAuthoringAgent(Body):
-    name = serializers.CharField(max_length=200)
-
-
 class AuthoringAgents(WorkspaceViewSet):
-    @extend_schema(request=NewAuthoringAgent, responses={201: AgentSerializer})
+    @extend_schema(request=NewAgent, responses={201: AgentSerializer})
     def create(self, request: HttpRequest, **path: Any) -> Response:
         """Create an agent that you own, with a token and grants of all the management tools."""
-        agent, token = create_authoring_agent(self.workspace, **NewAuthoringAgent.read(request.data), actor=self.actor)
+        agent, token = create_authoring_agent(self.workspace, **NewAgent.read(request.data), actor=self.actor)
         return Response({**AgentSerializer(agent).data, "token": token}, status=201)
 
 
@@ -39,4 +33,4 @@ class Proposals(WorkspaceViewSet):
     @action(["GET"], detail=True)
     def proposal(self, request: HttpRequest, **path: Any) -> Response:
         """Every source file and permission of the draft that a management tool's call froze."""
-        return Response(shapes.ProposalSerializer(selectors.proposal(self.actor.person, self.get_object().id)).data)
+        return Response(shapes.ProposalSerializer(proposals.proposal(self.actor.person, self.get_object().id)).data)

@@ -12,14 +12,15 @@ from rest_framework.response import Response
 
 from foundation.rest import Body, on_event_loop
 from registry import selectors
+from registry.formats import uploads
 from registry.models import Bundle, Instance, Package, Scope
 from registry.services import drafts, publishing
 from runtime.authoring import drafting, hosting
 from runtime.authoring.api import draft_tests, shapes
 from runtime.authoring.api.instances import InstanceRoutes
-from runtime.authoring.selectors import describe, reach
+from runtime.authoring.selectors.changes import reach
+from runtime.authoring.selectors.proposals import describe
 from runtime.authoring.services import withdrawal
-from runtime.authoring.validation import UploadBody
 
 
 class PackageSerializer(serializers.ModelSerializer[Package]):
@@ -30,6 +31,23 @@ class PackageSerializer(serializers.ModelSerializer[Package]):
     class Meta:
         model = Package
         fields = ["id", "kind", "scope", "digest", "version", "created_at", "disabled_at"]
+
+
+def _described(key: str) -> dict[str, Any]:
+    return {"required": False, "help_text": uploads.SCHEMA["properties"][key]["description"]}
+
+
+class RuntimeBody(Body):
+    kind = serializers.CharField(required=False)
+    source = serializers.CharField(required=False, trim_whitespace=False, allow_blank=True)  # type: ignore[assignment]
+
+
+class UploadBody(Body):
+    manifest = serializers.JSONField(**_described("manifest"))
+    runtime = RuntimeBody(**_described("runtime"))
+    files = serializers.JSONField(allow_null=True, **_described("files"))
+    uiAssets = serializers.JSONField(allow_null=True, **_described("uiAssets"))
+    archive = serializers.CharField(**_described("archive"))
 
 
 class NewPackage(UploadBody):

@@ -14,7 +14,6 @@ from runtime.approvals.models import Decision, RequestStatus, Verdict
 from runtime.authoring import drafting, trying
 from runtime.authoring.builtin_tools.defining import text, tool
 from runtime.authoring.services import withdrawal
-from runtime.authoring.validation import UPLOAD_SCHEMA
 from runtime.calls.arguments import check_and_keep
 from runtime.calls.builtins import Context
 from runtime.calls.executors import Terms
@@ -29,7 +28,7 @@ MAX_LISTED = 200
 Arguments = dict[str, Any]
 
 _PACKAGE = {"packageId": text("The package's id.")}
-_UPLOAD = UPLOAD_SCHEMA["properties"]
+_UPLOAD = uploads.SCHEMA["properties"]
 
 
 def _package(context: Context, name: str) -> Package:

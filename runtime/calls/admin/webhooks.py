@@ -10,7 +10,7 @@ from runtime.calls import selectors
 from runtime.calls.models import Delivery, Webhook
 from runtime.calls.services.webhooks import add_webhook, remove_webhook
 from workspaces.admin.agents import SubjectField
-from workspaces.admin.base import UnlistedAdmin, WorkspaceAdmin
+from workspaces.admin.base import UnlistedAdmin, WorkspaceAdmin, last_attempt
 from workspaces.admin.operations import Operation, ShownOnce
 from workspaces.models import User
 from workspaces.selectors import subjects
@@ -44,15 +44,13 @@ class RemoveWebhook(Operation):
 @admin.register(Webhook)
 class WebhookAdmin(WorkspaceAdmin):
     list_display = fields = ["host", "subject", "workspace", "last_attempt"]
+    last_attempt = staticmethod(last_attempt)
     list_operations = [AddWebhook]
     row_operations = [RemoveWebhook]
     empty_text = "Add a webhook, and an agent need not poll for calls that wait on people, or for jobs."
 
     def visible_to(self, person: User) -> QuerySet[Webhook]:
         return selectors.webhooks(person).select_related("workspace")
-
-    def last_attempt(self, hook: Any) -> str:
-        return "None yet" if hook.last_error is None else hook.last_error or "Delivered"
 
 
 @admin.register(Delivery)
