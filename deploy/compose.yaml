@@ -1,20 +1,18 @@
-# Reads deploy/.env: see docs/deployment.md.
+# Reads deploy/.env and deploy/settings.env: see docs/deployment.md.
 name: toolcrib
 
 x-environment: &environment
   DATABASE_URL: postgres://toolcrib:${APPLICATION_PASSWORD:?}@postgres/toolcrib
   REDIS_URL: redis://:${BROKER_PASSWORD:?}@valkey
-  TOOLCRIB_PUBLIC_URL: ${TOOLCRIB_PUBLIC_URL:-http://127.0.0.1:8400}
   TOOLCRIB_SECRET_KEY: ${TOOLCRIB_SECRET_KEY:?}
   TOOLCRIB_ENCRYPTION_KEYS: ${TOOLCRIB_ENCRYPTION_KEYS:?}
   TOOLCRIB_SIGNING_KEYS: ${TOOLCRIB_SIGNING_KEYS:?}
   TOOLCRIB_METRICS_TOKEN: ${TOOLCRIB_METRICS_TOKEN:-}
-  TOOLCRIB_TRUSTED_PROXIES: ${TOOLCRIB_TRUSTED_PROXIES:-0}
-  TOOLCRIB_EGRESS_ALLOW: ${TOOLCRIB_EGRESS_ALLOW:-}
 
 x-process: &process
   build: { context: .., dockerfile: deploy/Dockerfile }
   environment: *environment
+  env_file: [{ path: settings.env, required: false }]
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

@@ -140,9 +140,11 @@ def retention(workspace: str | None, deployment: bool, days: int | None, hold: b
     """Show or set a log's retention and legal hold."""
     operator = _operator(workspace, deployment)
     from audit import privacy
+    from foundation.display import counted
 
     log = privacy.set_retention(operator, retention_days=days, legal_hold=hold, reason=reason)
-    click.echo(f"Payloads are kept {log.retention_days} days. Legal hold: {'on' if log.legal_hold else 'off'}.")
+    kept = counted(log.retention_days, "day")
+    click.echo(f"Payloads are kept {kept}. Legal hold: {'on' if log.legal_hold else 'off'}.")
 
 
 @audit.command()

@@ -60,7 +60,7 @@ def restore(file: Path, home: str | None) -> None:
     ended = backups.restore(found, file)
     option = shlex.join(["--home", str(found.path)])
     click.echo(
-        f"Restored. {ended} waiting calls were ended, since they may have run after the backup.\n"
+        f"Restored. Calls that were waiting may have run after the backup, so they were ended: {ended}.\n"
         f"1. If the old home's checkpoints folder survives, copy it into {found.path}.\n"
         f"2. Start: toolcrib up {option}\n"
         f"3. Let the logs go on: toolcrib audit {option} resume --reason WHY\n"

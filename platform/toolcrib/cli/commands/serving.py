@@ -25,8 +25,10 @@ def setup(home: str | None) -> None:
     """Migrate the database and, the first time, create an owner."""
     from toolcrib import servers
 
-    use_home(home)
+    found = use_home(home)
     servers.set_up()
+    sign_in = f" Sign in with what is in {found.credentials}." if found.credentials.exists() else ""
+    click.echo(f"The database is up to date.{sign_in}")
 
 
 @click.command()
