@@ -4,10 +4,12 @@ import ast
 import re
 from dataclasses import fields
 
+import click
 import pytest
 
 from runtime.sandbox.types import Limits
 from tests.support.manual import NOT_RUN, PAGES, ROOT, blocks
+from toolcrib.cli import main
 
 GIVEN_TO_GUESTS = {f"TOOLCRIB_{name}" for name in ("ACTION", "CALL_ID", "WORKSPACE_ID", "PACKAGE", "DATA")}
 PUT_TOGETHER = {
@@ -22,6 +24,16 @@ def test_every_block_is_run_or_has_a_reason_not_to_be():
     every = [(page, block) for page in PAGES for block in blocks(page)]
     assert [(page, block.text) for page, block in every if block.role is None] == []
     assert sorted(page for page, block in every if block.role == "not run") == sorted(page for page, _ in NOT_RUN)
+
+
+def test_the_commands_and_options_in_the_manuals_sentences_exist():
+    text = "".join((ROOT / page).read_text() for page in PAGES)
+    for mention in re.findall(r"`toolcrib ([^`]+)`", text):
+        command, words = main, mention.split()
+        while isinstance(command, click.Group) and words:
+            command = command.commands[words.pop(0)]
+        options = {"--help", *(name for option in command.params for name in option.opts)}
+        assert {word for word in words if word.startswith("--")} <= options, mention
 
 
 def test_the_make_targets_that_the_manual_names_exist():
