@@ -28,9 +28,9 @@ def test_every_block_is_run_or_has_a_reason_not_to_be():
 
 def test_the_commands_and_options_in_the_manuals_sentences_exist():
     text = "".join((ROOT / page).read_text() for page in PAGES)
-    for mention in re.findall(r"`toolcrib ([^`]+)`", text):
+    for mention in re.findall(r"`toolcrib (?!export 1`|receipt 1`)([^`]+)`", text):  # Those two name formats.
         command, words = main, mention.split()
-        while isinstance(command, click.Group) and words:
+        while isinstance(command, click.Group) and words and not words[0].startswith("-"):
             command = command.commands[words.pop(0)]
         options = {"--help", *(name for option in command.params for name in option.opts)}
         assert {word for word in words if word.startswith("--")} <= options, mention
