@@ -11,8 +11,9 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from audit.catalogue import jobs as events
-from foundation import jsontext
+from foundation import jsontext, tracing
 from foundation.database import borrowed, persistently
+from foundation.display import counted
 from foundation.errors import Refusal
 from registry.manifest import Workflow
 from runtime.calls import authority, dispatch, finishing, leases
@@ -53,15 +54,17 @@ class _Poll:
 
 def poll(call_id: str) -> None:
     with leases.holding(call_id) as hold:
-        claimed = persistently(lambda: _claim(call_id, hold))
-        if claimed is None:
-            return
-        work, workflow = claimed.work, steps.workflow_of(claimed.work)
-        step = steps.run(work, workflow.poll)
-        if persistently(lambda: _conclude(claimed, step)):
-            assert workflow.finalize is not None
-            last = steps.run(work, workflow.finalize)
-            persistently(lambda: _finalized(work, replace(last, outcome=hold.explained(last.outcome))))
+        if claimed := persistently(lambda: _claim(call_id, hold)):
+            tracing.running(call_id, lambda: _run(claimed, hold), "poll job")
+
+
+def _run(claimed: _Poll, hold: leases.Hold) -> None:
+    work, workflow = claimed.work, steps.workflow_of(claimed.work)
+    step = steps.run(work, workflow.poll)
+    if persistently(lambda: _conclude(claimed, step)):
+        assert workflow.finalize is not None
+        last = steps.run(work, workflow.finalize)
+        persistently(lambda: _finalized(work, replace(last, outcome=hold.explained(last.outcome))))
 
 
 @borrowed()
@@ -95,7 +98,7 @@ def _claim(call_id: str, hold: leases.Hold) -> _Poll | None:
 def _out_of_bounds(job: Job, workflow: Workflow, *, polling: bool) -> Ending | None:
     """A job gets one last poll at its deadline, so one that ended while the platform was down is not lost."""
     if job.polls >= workflow.max_polls:
-        why = f"after {workflow.max_polls} polls"
+        why = f"after {counted(workflow.max_polls, 'poll')}"
     elif not polling and job.deadline <= timezone.now():
         why = "by its deadline"
     else:
