@@ -15,6 +15,7 @@ from audit.access import Reader, access
 from audit.exports import schedules
 from audit.models import Event, Export, Head, Leaf, Log, Payload, Schedule, Tally
 from foundation.admin_base import ReadOnlyAdmin
+from foundation.display import counted
 from foundation.errors import Refusal
 
 
@@ -77,6 +78,9 @@ class LogAdmin(Managed):
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["workspace", "retention_days", "legal_hold", *["reason"] * self.has_change_permission(request, obj)]
 
+    def heading(self, row: Log) -> str:
+        return f"Log of {self.workspace(row)}"
+
     def review(self, log: Log) -> str:
         return format_html('<a href="/w/{}/review/">Open the log</a>', self.workspace(log))
 
@@ -113,7 +117,7 @@ class ScheduleAdmin(Managed):
 
     def state(self, schedule: Schedule) -> str:
         if schedule.failures:
-            return f"Failed {schedule.failures} times in a row. {schedule.error}"
+            return f"Failed {counted(schedule.failures, 'time')} in a row. {schedule.error}"
         return "Working" if schedule.enabled else "Off"
 
     def save_model(self, request: HttpRequest, obj: Schedule, form: Any, change: bool) -> None:

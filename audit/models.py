@@ -9,6 +9,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
+from foundation.display import counted
 from foundation.models import Record
 
 ROUTINE = ("call.requested", "call.started", "call.finished")
@@ -31,8 +32,11 @@ class Log(Record):
         db_default=UUID(int=0), editable=False, help_text="Retention has dealt with every event before this one."
     )
 
+    class Meta:
+        verbose_name_plural = "log retention"
+
     def __str__(self) -> str:
-        return f"Log {self.id}"
+        return "Audit log"
 
 
 class Event(models.Model):
@@ -110,7 +114,7 @@ class Head(models.Model):
     tallied = models.BigIntegerField(db_default=0, default=0, help_text="How many events the tallies cover.")
 
     def __str__(self) -> str:
-        return f"Head of {self.log_id}"
+        return f"Head after {counted(self.size, 'event')}"
 
 
 class Tally(models.Model):
@@ -180,7 +184,8 @@ class Schedule(Record):
         verbose_name = "export schedule"
 
     def __str__(self) -> str:
-        return f"Every {self.every_minutes} minutes to {self.destination}"
+        period = "minute" if self.every_minutes == 1 else f"{self.every_minutes:,} minutes"
+        return f"Every {period} to {self.destination}"
 
 
 class Export(Record):

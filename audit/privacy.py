@@ -11,6 +11,7 @@ from audit.access import Reader
 from audit.catalogue import log as events
 from audit.models import Export, Log, Payloads
 from audit.signals import person_erased
+from foundation.display import counted
 from foundation.errors import Conflict
 from foundation.ids import first_id_at
 
@@ -69,7 +70,7 @@ def erase_person(manager: Reader, person_id: UUID, *, reason: str = "") -> int:
     [(count, still_open)] = sql.rows(_ERASE, {"log": log.id, "person": person_id, "subject": f'"subject":"{person}"'})
     if still_open:
         raise Conflict(
-            f"{len(still_open)} of this person's calls are still open, such as {still_open[0]}."
+            f"This person has {counted(len(still_open), 'call')} still open, such as {still_open[0]}."
             " Let them end or cancel them, then erase again.",
             code="calls_open",
         )

@@ -9,9 +9,11 @@ import re
 import uuid
 
 import pytest
+from allauth.account.utils import user_pk_to_url_str
 from django.apps import apps
 from django.contrib import admin
-from django.contrib.admindocs.views import extract_views_from_urlpatterns
+from django.contrib.admindocs.views import extract_views_from_urlpatterns, simplify_regex
+from django.forms import model_to_dict
 from django.test import RequestFactory
 from django.urls import get_resolver, reverse
 
@@ -100,7 +102,7 @@ def filled(route, names):
 def test_no_route_crosses_workspaces(probe):
     theirs, own = (side.names | CONSTANTS for side in (probe.victim, probe.intruder))
     for route, view in ROUTES.items():
-        if route.startswith(("admin/", "accounts/")):
+        if route.startswith(("admin/", "accounts/")):  # Each has a test of its own.
             continue
         words = PARAMETER.findall(route)
         if len(words) != route.count("<") or not theirs.keys() >= {*words}:
@@ -136,6 +138,27 @@ def test_the_probes_name_real_objects_and_would_notice_them(both):
                 found |= {*words, *(word for word, name in names.items() if name in text)}
     assert found >= victim.names.keys() - {"ui"}
     assert len(probe.faults) > 30
+
+
+def test_no_account_page_crosses_workspaces(probe):
+    """They name no workspace, so the intruder tries the victim's own ids as their codes and keys."""
+    person = probe.victim.space.person
+    before = model_to_dict(person, exclude=["last_login"])
+    values = {
+        "code": probe.victim.names["invitations"],
+        "uidb36": user_pk_to_url_str(person),
+        "key": "a-1",
+        "provider_id": "none",
+    }
+    routes = [route for route in ROUTES if route.startswith("accounts/")]
+    assert len(routes) > 20
+    for route in routes:
+        path = "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda found: values[found[1]], simplify_regex(route).lstrip("/"))
+        for method in ("GET", "POST"):
+            probe.browsers[probe.intruder.mark] = visitor(probe.intruder.space)  # One of them signs out.
+            probe.expect(range(500), method, path)
+    assert not probe.faults, "\n".join(probe.faults)
+    assert model_to_dict(probe.victim.space.person, exclude=["last_login"]) == before
 
 
 def rows_shown(model_admin, side):

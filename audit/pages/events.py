@@ -77,7 +77,7 @@ def call(request: HttpRequest, reader: Reader, call_id: UUID) -> HttpResponseBas
         "Code": summary["digest"] or "Built in",
     }
     context = {"steps": steps, "summary": summary, "facts": facts, "skipped": skipped, "call_id": call_id}
-    return page(request, reader, "call", "review", status=wording.label(summary["status"]), **context)
+    return page(request, reader, "call", "review", **context)
 
 
 @for_reviewers

@@ -57,7 +57,7 @@ _SENTENCES = {
     "secret.set": "{actor} set the secret {name}",
     "payload.read": "{actor} read arguments or results",
     "payloads.erased": "{actor} erased the data of {person}",
-    "payloads.expired": "Retention removed {count} payloads",
+    "payloads.expired": "Retention removed payloads: {count}",
     "export.requested": "{actor} asked for an export",
     "export.downloaded": "{actor} downloaded an export",
     "export.delivered": "Scheduled export number {sequence} was delivered",

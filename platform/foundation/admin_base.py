@@ -1,9 +1,11 @@
 """The admin site's default: a model can be looked at, by those who may see it, and not written."""
 
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 
 
@@ -19,6 +21,28 @@ class ReadOnlyAdmin(ModelAdmin):
 
     def visible_to(self, person: Any) -> QuerySet[Any]:
         raise NotImplementedError
+
+    def heading(self, row: Any) -> str:
+        """What the row's pages call it."""
+        return str(row)
+
+    def when_empty(self, person: Any) -> str:
+        return self.empty_text
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        listed = super().get_changelist_instance(request)
+        listed.empty_text = partial(self.when_empty, request.user)
+        return listed
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        return super().changelist_view(
+            request, {"title": capfirst(self.opts.verbose_name_plural)} | (extra_context or {})
+        )
+
+    def render_change_form(self, request: Any, context: dict[str, Any], *args: Any, **options: Any) -> HttpResponse:
+        if row := context["original"]:
+            context |= {"title": capfirst(self.opts.verbose_name_plural), "subtitle": self.heading(row)}
+        return super().render_change_form(request, context, *args, **options)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         # Django asks several times for one page, and a query about permissions takes a while to put together.

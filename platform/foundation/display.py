@@ -5,25 +5,27 @@ from datetime import datetime
 from django.utils.html import format_html
 
 _TONES = {
-    "good": ("succeeded", "approved", "answered"),
-    "warn": ("pending", "pending_approval", "pending_user_input", "outcome_unknown"),
-    "bad": ("failed", "rejected"),
-    "info": ("queued", "running"),
+    "good": ("succeeded", "approved", "answered", "allow"),
+    "warn": ("pending", "pending_approval", "pending_user_input", "outcome_unknown", "ask"),
+    "bad": ("failed", "rejected", "deny"),
+    "info": ("queued", "running", "open"),
 }
 _WORDS = {"pending": "Waiting", "pending_approval": "Waiting for approval", "pending_user_input": "Waiting for input"}
 
 
 def badge(status: str) -> str:
-    """The status of a call or a request."""
+    """The status of a call or a request, or the mode of a grant."""
     tone = next((tone for tone, statuses in _TONES.items() if status in statuses), "")
     words = _WORDS.get(status) or status.replace("_", " ").capitalize()
     return format_html('<span class="tc-badge {}">{}</span>', tone, words)
 
 
+def minute(time: datetime) -> str:
+    return f"{time.day} {time:%b %Y, %H:%M} UTC"
+
+
 def moment(time: datetime | None) -> str:
-    if not time:
-        return ""
-    return format_html('<time datetime="{}">{}</time>', time.isoformat(), f"{time.day} {time:%b %Y, %H:%M} UTC")
+    return format_html('<time datetime="{}">{}</time>', time.isoformat(), minute(time)) if time else ""
 
 
 def duration(microseconds: float) -> str:

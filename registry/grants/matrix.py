@@ -15,13 +15,11 @@ from workspaces.permissions import workspaces_of
 from workspaces.selectors import automations
 
 AGENTS_PER_PAGE = 25
-COLOURS = {"allow": "success", "ask": "warning", "deny": "danger"}
 
 
 @dataclass(frozen=True)
 class Entry:
     grant: Grant
-    colour: str
     terms: str
 
 
@@ -43,7 +41,7 @@ def of(person: User, slug: str | None, page: str | None) -> Matrix:
     for grant in (
         selectors.in_state(selectors.grants(person), "in_force").filter(subject__in=list(agents)).order_by("pk")
     ):
-        entry = Entry(grant, COLOURS[grant.mode], limits_in_words(Terms.of(grant).as_json()))
+        entry = Entry(grant, limits_in_words(Terms.of(grant).as_json()))
         cells[grant.tool][grant.subject_id].append(entry)
     tools = sorted(cells, key=lambda tool: tool.name)
     rows = [(tool, [(agent, cells[tool][agent.pk]) for agent in agents]) for tool in tools]

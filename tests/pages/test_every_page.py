@@ -1,15 +1,18 @@
 """What holds for every page that an owner can reach by links, in a workspace whose every text is hostile."""
 
 import re
+from html import unescape
 from html.parser import HTMLParser
 from urllib.parse import parse_qs, urljoin, urlsplit
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils.html import strip_tags
 
+from runtime.authoring.models import DraftTest
 from tests.pages.scenes import FOLLOWUP, ask, job_tool, proposing, questioner, request_path
+from tests.support.browser import faults_of
 from tests.support.upstream import Upstream
 from tests.support.visitor import visitor
 from tests.support.workspace import Space, refused
@@ -23,8 +26,11 @@ _ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<=/)[0-9]+(?=/)")
 class Page(HTMLParser):
     def __init__(self, response):
         super().__init__()
-        self.tags = []
-        self.feed(response.content.decode())
+        self.tags, self.html = [], response.content.decode()
+        self.feed(self.html)
+
+    def texts(self, tag):
+        return [unescape(strip_tags(text)).strip() for text in re.findall(f"(?s)<{tag}[ >].*?</{tag}>", self.html)]
 
     def handle_starttag(self, tag, attrs):
         self.tags.append((tag, dict(attrs)))
@@ -73,7 +79,16 @@ def scene(stack):
             proposing(space, space, f"return {HOSTILE!r};", version="1.1.0", action={"description": HOSTILE}),
         ]
         session = person.post(f"/w/{space.workspace}/explorer/", {"agent": agent.subject.removeprefix("agent:")}).url
+        named = {"name": "custom", "package": "hostile0", "version": "1.0.0", "isolated": False}
+        space.post("descriptors/", named), space.post("packages/hostile0/test/", {"action": "run"})
+        space.put("instances/hostile0/environment/", {"environment": {"NOTE": HOSTILE}})
+        space.post("audit/schedules/", {"destination": "home", "every_minutes": 1, "enabled": False})
+        invitation = space.post("invitations/", {"email": "joining@example.com", "roles": ["member"]})
         starts = ["/admin/", *(request_path(space, call) for call in waiting), f"{session}?tool=pkg:hostile0:run"]
+        starts += [
+            urlsplit(invitation["link"]).path,
+            f"/admin/authoring/drafttest/{DraftTest.objects.latest('pk').pk}/change/",
+        ]
         yield space, crawl(person, starts), lambda number: populate(space, upstream, tool, number)
 
 
@@ -99,7 +114,10 @@ def crawl(person, starts):
         page = Page(response)
         pages[path] = response, page, queries
         for link in (urljoin(path, attrs["href"]) for tag, attrs in page.tags if tag == "a" and "href" in attrs):
-            if link.startswith(("/admin/", "/w/")) and kind_of(link := link.partition("#")[0]) not in seen:
+            if (
+                link.startswith(("/admin/", "/w/", "/accounts/"))
+                and kind_of(link := link.partition("#")[0]) not in seen
+            ):
                 seen.add(kind_of(link))
                 waiting.append(link)
     return pages
@@ -119,24 +137,36 @@ def test_hostile_text_stays_text_and_nothing_comes_from_elsewhere(scene):
                 assert attrs.get("src", attrs.get("href", "inline")).startswith(("/static/", "/admin/jsi18n")), path
 
 
+def test_pages_are_named_as_the_sidebar_names_them_and_show_no_ids_or_raw_json(scene):
+    space, pages, _ = scene
+    for entry in (entry for entries in navigation.MENU.values() for entry in entries):
+        page = pages[entry.path.format(slug=space.workspace)][1]
+        assert (page.texts("h1"), page.texts("title")[0].partition(" | ")[0]) == ([entry.title], entry.title)
+    for path, (_, page, _) in pages.items():
+        assert not any(
+            _ID.search(text) for tag in ("h1", "h2") for text in [*page.texts(tag), page.texts("title")[0]]
+        ), path
+        if re.match("/admin/(registry/(descriptor|instance)|authoring/drafttest)/.*/change/", path):
+            assert "tc-value" in page.html or "Empty" in page.html, path
+            assert not re.search(r"\{\s*&quot;", page.html), path
+    assert "Every minute to home" in pages["/admin/audit/schedule/"][1].html
+
+
 def test_axe_finds_no_serious_fault_and_no_page_is_wider_than_a_phone(scene, browse):
     """One page for each arrangement of elements that no earlier page has, in light and wide, or dark and narrow."""
     space, pages, _ = scene
     windows, seen, faults = [browse(space), browse(space, narrow=True, dark=True)], set(), []
-    axe, checked = Axe(), -1  # The sidebar is the same on every page, so each window checks it once.
+    checked = 0
     for path, (_, page, _) in pages.items():
         elements = {(tag, attrs.get("class"), attrs.get("type")) for tag, attrs in page.tags}
-        if len(elements - seen) < 2:
+        if len(elements - seen) < 2 or path.startswith("/accounts/"):
             continue
         seen |= elements
-        checked += 1
         windows.reverse()
         windows[0].goto(path)
-        for fault in axe.run(windows[0], "#main" if checked >= len(windows) else None).response["violations"]:
-            if fault["impact"] in ("serious", "critical"):
-                faults.append((path, fault["id"], fault["nodes"][0]["html"][:200]))
-        if windows[0].evaluate("document.documentElement.scrollWidth > innerWidth"):
-            faults.append((path, "too wide"))
+        # The sidebar is the same on every page, so each window checks it once.
+        faults += faults_of(windows[0], "#main" if checked >= len(windows) else None)
+        checked += 1
     assert not faults, "\n".join(map(str, faults))
 
 

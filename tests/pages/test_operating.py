@@ -109,3 +109,35 @@ def test_the_menu_has_what_the_person_may_use_in_the_chosen_workspace(space, out
 def test_the_pages_of_last_resort_need_no_request_and_no_database():
     assert "Something went wrong</h1>" in render_to_string("500.html")
     assert "out of date</h1>" in render_to_string("403_csrf.html")
+
+
+def test_an_access_review_fits_a_phone(space, browse):
+    space.agent_with(space.publish(package="a-package-with-a-name-as-long-as-people-give-them"))
+    page = browse(space.member("reviewer"), narrow=True)
+    page.goto(f"/w/{space.workspace}/review/access/")
+    for button in (
+        page.get_by_label("Keep", exact=True),
+        page.get_by_label("Revoke", exact=True),
+        page.get_by_text("Sign off", exact=True),
+    ):
+        box = button.bounding_box()
+        assert 0 <= box["x"] < box["x"] + box["width"] <= page.viewport_size["width"]
+
+
+def test_an_invitations_link_is_copied_with_a_button(space, browse):
+    page = browse(space)
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto("/admin/workspaces/member/invite-someone/")
+    page.get_by_label("Email").fill("new@example.com")
+    page.get_by_label("Member: creates agents").check()
+    page.get_by_role("button", name="Invite someone").click()
+    page.get_by_role("button", name="Copy").click()
+    page.get_by_role("button", name="Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()") == page.locator("#secret").inner_text()
+    assert "/accounts/join/" in page.locator("#secret").inner_text()
+
+
+def test_an_empty_list_of_secrets_says_why(space):
+    space.publish()
+    for person, text in ((space, "set it there"), (space.member("author"), "only for those who manage them")):
+        assert text in text_of(visitor(person).get("/admin/registry/secret/"))

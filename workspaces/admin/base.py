@@ -10,7 +10,6 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.http import urlencode
 
-from foundation.admin_base import ReadOnlyAdmin
 from workspaces.admin.operations import Operations
 from workspaces.models import Permission, User
 from workspaces.permissions import workspaces_of, workspaces_where
@@ -19,7 +18,7 @@ BY_WORKSPACE = ("workspace", admin.RelatedOnlyFieldListFilter)
 """For `list_filter`. A plain related filter would list every workspace there is."""
 
 
-class WorkspaceAdmin(Operations, ReadOnlyAdmin):
+class WorkspaceAdmin(Operations):
     """Shows rows of the person's workspaces: all of them, or those in which they hold `permission`."""
 
     workspace_path = "workspace"

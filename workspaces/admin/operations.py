@@ -15,10 +15,10 @@ from django.template.response import TemplateResponse
 from django.urls import reverse
 from django.utils.text import slugify
 from unfold import widgets
-from unfold.admin import ModelAdmin
 from unfold.decorators import action
 from unfold.enums import ActionVariant
 
+from foundation.admin_base import ReadOnlyAdmin
 from foundation.errors import Refusal
 from workspaces.actors import Actor
 from workspaces.models import Permission, User, Workspace
@@ -87,7 +87,7 @@ class Operation(forms.Form):
         raise NotImplementedError
 
 
-class Operations(ModelAdmin):
+class Operations(ReadOnlyAdmin):
     list_operations: Sequence[type[Operation]] = ()
     row_operations: Sequence[type[Operation]] = ()
 
@@ -124,7 +124,13 @@ class Operations(ModelAdmin):
         if isinstance(outcome, str):
             messages.success(request, outcome)
             return redirect(back)
-        context = {"title": operation.title, "form": form, "row": row, "shown": outcome, "back": back}
+        context = {
+            "title": operation.title,
+            "form": form,
+            "row": row and self.heading(row),
+            "shown": outcome,
+            "back": back,
+        }
         return self.page(request, "workspaces/operation.html", context)
 
     def page(self, request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:

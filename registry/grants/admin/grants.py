@@ -9,9 +9,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
-from unfold.decorators import action, display
+from unfold.decorators import action
 
 from foundation import jsontext
+from foundation.display import badge
 from foundation.errors import Invalid, Refusal
 from registry import builtins
 from registry.grants import matrix, selectors, services
@@ -109,9 +110,9 @@ class GrantAdmin(WorkspaceAdmin):
     def visible_to(self, person: User) -> QuerySet[Grant]:
         return selectors.grants(person).select_related("workspace")
 
-    @display(description="mode", ordering="mode", label=matrix.COLOURS)
+    @admin.display(description="mode", ordering="mode")
     def mode_label(self, grant: Grant) -> str:
-        return grant.mode
+        return badge(grant.mode)
 
     def terms(self, grant: Grant) -> str:
         return limits_in_words(Terms.of(grant).as_json()) or "every call"
@@ -135,4 +136,4 @@ class GrantAdmin(WorkspaceAdmin):
     @action(description="Agents by tools", url_path="matrix", icon="grid_on")
     def show_matrix(self, request: Any) -> HttpResponse:
         found = matrix.of(request.user, request.GET.get("workspace"), request.GET.get("page"))
-        return self.page(request, "grants/matrix.html", {"title": "Agents by tools", "matrix": found})
+        return self.page(request, "grants/matrix.html", {"matrix": found})

@@ -5,9 +5,10 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.utils.html import format_html
+from django.template.loader import render_to_string
 
 from foundation import jsontext
+from foundation.display import badge
 from foundation.errors import Invalid
 from registry import bundles, selectors
 from registry.formats import uploads
@@ -111,14 +112,20 @@ class TestDraft(OnPackage):
 
 @admin.register(DraftTest)
 class DraftTestAdmin(UnlistedAdmin):
-    list_display = ["__str__", "bundle", "status", "created_at"]
+    list_display = ["__str__", "code", "state", "created_at"]
     search_fields = ["bundle__package__name"]
-    fields = ["bundle", "action", "status", "created_at", "outcome"]
+    fields = ["code", "action", "state", "created_at", "outcome"]
     empty_text = "Open a package, and test its draft."
 
     def visible_to(self, person: User) -> QuerySet[Any]:
         return draft_tests(person).select_related("bundle__package").defer("bundle__manifest")
 
+    def code(self, test: DraftTest) -> str:
+        return str(test.bundle)
+
+    def state(self, test: DraftTest) -> str:
+        return badge(test.status)
+
     def outcome(self, test: DraftTest) -> str:
-        text = report_of(test.pk, DraftTest.objects.all()).outcome.decode()
-        return format_html('<pre class="tc-code">{}</pre>', text) if text else "None yet."
+        report = report_of(test.pk, DraftTest.objects.all())
+        return "None yet." if report.open else render_to_string("authoring/test.html", {"report": report})

@@ -7,6 +7,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 
 from foundation.errors import Invalid
+from foundation.readable import laid_out
 from registry import selectors
 from registry.models import Instance
 from registry.services import instances
@@ -33,7 +34,7 @@ class Upgrade(OnPackage):
         if self.is_bound and self.unseen:
             self.data = {"version": chosen, "seen": chosen}
         if chosen in names:
-            self.explain("changes", lambda: changes.upgrade_preview(self.target, chosen, actor=self.actor))
+            self.explain("upgrade", lambda: changes.upgrade_preview(self.target, chosen, actor=self.actor))
 
     def perform(self, **given: Any) -> str:
         if self.unseen:
@@ -58,11 +59,18 @@ class SetEnvironment(OnPackage):
 
 @admin.register(Instance)
 class InstanceAdmin(WorkspaceAdmin):
-    list_display = ["name", "package", "addon", "bundle"]
+    list_display = ["name", "package", "addon", "version"]
     search_fields = ["name"]
-    fields = [*list_display, "environment"]
+    fields = [*list_display, "variables"]
     empty_text = "Every package has an instance. Create a package first."
     row_operations = [Upgrade, SetEnvironment, *SECRET_OPERATIONS, Remove]
 
     def visible_to(self, person: User) -> QuerySet[Instance]:
-        return selectors.instances(person).select_related("package", "bundle__package").defer("bundle__manifest")
+        return selectors.instances(person).select_related("package", "bundle").defer("bundle__manifest")
+
+    def version(self, instance: Instance) -> str:
+        return instance.bundle.version if instance.bundle else "None yet"
+
+    @admin.display(description="environment")
+    def variables(self, instance: Instance) -> str:
+        return laid_out(instance.environment)

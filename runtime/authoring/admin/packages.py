@@ -98,7 +98,7 @@ class PackageAdmin(WorkspaceAdmin):
         found = [
             link("Versions", "registry_bundle_changelist", package__id__exact=package.pk),
             link("Instances", "registry_instance_changelist", package__id__exact=package.pk),
-            link("Named tools", "registry_descriptor_changelist", q=package.name),
+            link("Descriptors of named tools", "registry_descriptor_changelist", q=package.name),
             link("Your tests and their outcomes", "authoring_drafttest_changelist", q=package.name),
         ]
         try:

@@ -13,6 +13,7 @@ from registry.services import secrets
 from runtime.authoring.admin.base import OnPackage, instance_of
 from workspaces.admin.base import WorkspaceAdmin
 from workspaces.models import Permission, User
+from workspaces.permissions import permitted
 
 
 class _OnSecret(OnPackage):
@@ -66,7 +67,11 @@ SECRET_OPERATIONS = [SetSecret, ConfirmHosts, DeleteSecret]
 @admin.register(Secret)
 class SecretAdmin(WorkspaceAdmin):
     list_display = fields = ["name", "instance", "confirmed_for", "set_by", "set_at"]
-    empty_text = "Open a package that declares a secret, and set it there."
+
+    def when_empty(self, person: User) -> str:
+        if permitted(person, Permission.MANAGE_SECRETS, selectors.packages(person)).exists():
+            return "Open a package of yours that declares a secret, and set it there."
+        return "Secrets are listed only for those who manage them: a package's author, and the workspace's owners."
 
     def confirmed_for(self, secret: Secret) -> str:
         return ", ".join(secret.hosts) or "No host"

@@ -6,12 +6,14 @@ from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 
+from foundation.readable import laid_out
+from foundation.stored import parsed
 from registry import builtins, bundles, selectors
 from registry.models import Descriptor, Scope, Tool
 from registry.services import descriptors
 from runtime.authoring.admin.base import OnPackage, OnVersion, Remove
 from runtime.authoring.selectors import changes
-from workspaces.admin.base import BY_WORKSPACE, WorkspaceAdmin
+from workspaces.admin.base import BY_WORKSPACE, WorkspaceAdmin, lines
 from workspaces.models import User
 
 
@@ -42,7 +44,7 @@ class UseDescriptor(OnPackage):
     acknowledge = forms.BooleanField(label="I accept any widened authority shown above", required=False)
 
     def prepare(self) -> None:
-        self.explain("changes", lambda: changes.tool_upgrade_preview(self.row, actor=self.actor))
+        self.explain("upgrade", lambda: changes.tool_upgrade_preview(self.row, actor=self.actor))
 
     def perform(self, **given: Any) -> str:
         descriptors.upgrade_tool(self.row, **given, actor=self.actor)
@@ -51,14 +53,26 @@ class UseDescriptor(OnPackage):
 
 @admin.register(Descriptor)
 class DescriptorAdmin(WorkspaceAdmin):
-    list_display = ["name", "bundle", "scope", "isolated", "created_at"]
+    list_display = ["name", "version", "scope", "isolated", "created_at"]
     search_fields = ["name", "bundle__package__name"]
-    fields = [*list_display, "digest", "action", "description", "builtins", "input_schema", "output_schema"]
-    empty_text = "Open a published version, and publish a named tool from it."
+    fields = [*list_display, "digest", "action", "description", "may_call", "takes", "returns"]
+    empty_text = "A descriptor is one publication of a named tool. Open a version to publish one from it."
     row_operations = [UseDescriptor, Remove]
 
     def visible_to(self, person: User) -> QuerySet[Descriptor]:
         return selectors.descriptors(person)
+
+    def version(self, descriptor: Descriptor) -> str:
+        return str(descriptor.bundle)
+
+    def may_call(self, descriptor: Descriptor) -> str:
+        return lines(descriptor.builtins or (), "No built-in tool")
+
+    def takes(self, descriptor: Descriptor) -> str:
+        return laid_out(parsed(descriptor.input_schema))
+
+    def returns(self, descriptor: Descriptor) -> str:
+        return laid_out(parsed(descriptor.output_schema)) if descriptor.output_schema else "Anything"
 
 
 @admin.register(Tool)

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from unfold.paginator import InfinitePaginator
 
 from audit.models import Payload
-from foundation.display import badge, duration, moment
+from foundation.display import badge, duration, minute, moment
 from runtime.calls import selectors
 from runtime.calls.models import UNSETTLED, Call
 from runtime.calls.services.calls import cancel, close_unknown
@@ -100,13 +100,15 @@ class CallAdmin(WorkspaceAdmin):
         # Fetched apart, and not joined, so that only the rows of one page are read.
         return selectors.calls(Actor.of(person)).prefetch_related("subject", "agent", "tool", "person")
 
+    def heading(self, row: Call) -> str:
+        return f"{row.tool.name}, {minute(row.created_at)}"
+
     def render_change_form(self, request: Any, context: dict[str, Any], *args: Any, **options: Any) -> HttpResponse:
         call = context["original"]
         own = selectors.own_calls(Actor.of(request.user)).filter(pk=call.pk).exists()
         arguments = Payload.objects.filter(event=call.arguments_event_id).values_list("content", flat=True)
         context |= {
             "call": call,
-            "heading": moment(call.created_at),
             "slug": call.workspace.slug,
             "own": own,
             "report": selectors.report(selectors.with_reports(Call.objects.all(), outcomes=own).get(pk=call.pk)),

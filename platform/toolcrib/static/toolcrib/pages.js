@@ -7,7 +7,9 @@ document.addEventListener("click", async ({ target }) => {
   if (copier) {
     const source = document.getElementById(copier.dataset.copy);
     getSelection().selectAllChildren(source);
-    await navigator.clipboard?.writeText(source.textContent);
+    // Over plain HTTP there is no clipboard to write to, and the text is left selected.
+    const copied = await navigator.clipboard?.writeText(source.textContent).then(() => true, () => false);
+    copier.textContent = copied ? "Copied" : "Selected: copy it with the keyboard";
   }
 });
 
