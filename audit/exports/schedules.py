@@ -33,6 +33,10 @@ def _settings(schedule: Schedule) -> dict[str, Any]:
 
 
 def _save(schedule: Schedule) -> None:
+    """The caller holds the log's lock."""
+    others = Schedule.objects.filter(log=schedule.log_id, enabled=True).exclude(pk=schedule.pk)
+    if schedule.enabled and others.count() >= MAX_SCHEDULES:
+        raise Conflict(f"A workspace can have {MAX_SCHEDULES} export schedules. Switch one off first.")
     if schedule.enabled and schedule.destination not in conf.DESTINATIONS:
         raise Invalid(f"destination: The operator has set up only these: {', '.join(conf.DESTINATIONS) or 'none'}.")
     try:
@@ -46,8 +50,6 @@ def _save(schedule: Schedule) -> None:
 def create_schedule(manager: Reader, **fields: Any) -> Schedule:
     """Its first export, of the whole log, is due at once."""
     log = selectors.locked(manager.log.id)
-    if log.schedules.filter(enabled=True).count() >= MAX_SCHEDULES:
-        raise Conflict(f"A workspace can have {MAX_SCHEDULES} export schedules. Switch one off first.")
     schedule = Schedule(log=log, **fields)
     schedule.folder = f"{access().slugs([log.id]).get(log.id, 'deployment')}/{schedule.id}"
     _save(schedule)
@@ -58,7 +60,7 @@ def create_schedule(manager: Reader, **fields: Any) -> Schedule:
 @transaction.atomic
 def change_schedule(manager: Reader, schedule_id: UUID, **fields: Any) -> Schedule:
     """Its next export is due at once, so this also retries one that failed."""
-    schedule = Schedule.objects.select_for_update(no_key=True).get(pk=schedule_id, log=manager.log)
+    schedule = selectors.locked(manager.log.id).schedules.select_for_update(no_key=True).get(pk=schedule_id)
     before = _settings(schedule)
     for name, value in fields.items():
         setattr(schedule, name, value)

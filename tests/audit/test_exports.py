@@ -204,3 +204,13 @@ def test_csv_has_every_event_and_no_formula(space, tmp_path):
     hostile = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "  =1", "＝1"]
     [cells] = csv.reader(io.StringIO(b"".join(as_csv([[*hostile, -1, "a=b"]])).decode("utf-8-sig")))
     assert cells == [*(f"'{cell}" for cell in hostile), "-1", "a=b"]
+
+
+def test_switching_a_schedule_on_counts_against_the_limit(space, monkeypatch):
+    monkeypatch.setattr(schedules, "MAX_SCHEDULES", 1)
+    manager = reader_of(space)
+    off, on = (schedules.create_schedule(manager, destination="home", enabled=it) for it in (False, True))
+    with refused(409, saying="Switch one off"):
+        schedules.change_schedule(manager, off.id, enabled=True)
+    schedules.change_schedule(manager, on.id, every_minutes=5)
+    schedules.change_schedule(manager, on.id, enabled=False)

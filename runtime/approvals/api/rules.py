@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from foundation.errors import NotFound
 from foundation.rest import Body
-from registry.grants.services import find_tool
+from registry.grants.services import find_visible_tool
 from runtime.approvals import selectors
 from runtime.approvals.models import Rule
 from runtime.approvals.services import rules
@@ -53,7 +53,7 @@ class Rules(mixins.ListModelMixin, WorkspaceViewSet):
     def create(self, request: Request, **path: Any) -> Response:
         """Set how a tool's calls are approved, in place of any earlier rule for it."""
         body = NewRule.read(request.data)
-        tool = find_tool(self.workspace, body.pop("tool")) if "tool" in body else None
+        tool = find_visible_tool(self.workspace, body.pop("tool"), self.actor) if "tool" in body else None
         people: dict[str, User] = {}
         for member in members(self.actor.person).filter(workspace=self.workspace):
             people |= {member.ref: member.person, member.person.email: member.person}

@@ -131,6 +131,14 @@ def test_a_rule_can_name_a_group_but_gives_nobody_a_permission(space, tool):
     assert len(space.events(type="approval_rule.changed")) == 2
 
 
+def test_setting_a_rule_does_not_tell_a_private_tool_from_a_missing_one(space, tool):
+    space.put("packages/demo/scope/", {"scope": "private"})
+    member = space.member("member")
+    for name in (tool, "pkg:demo:missing"):
+        with refused(404):
+            member.post("approval-rules/", {"tool": name})
+
+
 def test_a_request_expires(space, upstream, tool):
     space.post("approval-rules/", {"expires_after_seconds": 1})
     agent = space.agent_with(tool, "ask")
