@@ -53,6 +53,8 @@ def prompt_of(request: Request) -> Prompt | None:
 
 def rules(person: User | None) -> QuerySet[Rule]:
     """With `deciders`: how many people may decide now. Under the quorum, no call can be approved."""
+    if person is None:
+        return Rule.objects.none()
     people = deciders(*(OuterRef(OuterRef(name)) for name in ("workspace", "tool", "pk")))
     count = people.values(count=Func("pk", function="COUNT", output_field=IntegerField()))
     return (
