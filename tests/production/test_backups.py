@@ -23,6 +23,7 @@ def test_a_restored_deployment_has_its_secrets_and_a_log_that_verifies(tmp_path,
         owner.put("packages/demo/secrets/key/", {"value": "the shop's key"})
         agent, asker = owner.agent_with(tool), owner.agent_with(tool, "ask")
         waiting, key = asker.call(tool), owner.get("audit/key/")["key"]
+        toolcrib("audit", "--home", old.path, "export", tmp_path / "before.zip", "--workspace", "default")
         toolcrib("backup", file, "--home", old.path)
         assert "nothing is overwritten" in toolcrib("backup", file, "--home", old.path, status=1).stderr
         owner.decide(waiting)
@@ -46,7 +47,8 @@ def test_a_restored_deployment_has_its_secrets_and_a_log_that_verifies(tmp_path,
         export = owner.post("audit/exports/")["id"]
         eventually(lambda: owner.get(f"audit/exports/{export}/")["status"] == "ready")
         (tmp_path / "log.zip").write_bytes(owner.request("GET", f"audit/exports/{export}/file/").data)
-        toolcrib("verify", tmp_path / "log.zip", "--key", key)
+        verified = toolcrib("verify", tmp_path / "log.zip", "--key", key, "--checkpoint", tmp_path / "before.zip")
+        assert "was restored" in verified.stdout
         assert "problem" not in toolcrib("doctor", "--home", new.path).stdout
 
         password = json.loads(new.credentials.read_text())["password"]

@@ -179,7 +179,7 @@ def test_followups_previews_and_polls_join_the_trace_of_their_call(deployment):
 
     assert names(previewed) == ["GET", "run call"]
     assert names(followed) == ["POST", "run call", "run call"]
-    assert "run call" in names(polled)
+    assert names(polled) == ["GET", "POST", "poll job", "run call"]
 
 
 def test_behind_a_tls_proxy_pages_and_mcp_answer_to_the_public_name(deployment):
