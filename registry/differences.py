@@ -1,6 +1,7 @@
 """What changes when tools move from one bundle to another."""
 
 import difflib
+import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from runtime.sandbox.types import Limits
 MAX_DIFF_LINES = 5000
 MAX_DIFF_BYTES = 512 * 1024
 MAX_TOTAL_DIFF_BYTES = 4 * 2**20
+MAX_DIFF_SECONDS = 2
 
 _STRICTNESS = {None: 0, Approval.CONFIRM: 1, Approval.INDEPENDENT: 2}
 _MARKS = {"read_only": "read-only", "private": "private", "owner_only": "for owners only"}
@@ -78,22 +80,48 @@ class Difference:
 
     def files(self) -> list[FileChange]:
         before, after = (content_of(side.bundle).files if side.bundle else {} for side in (self.old, self.new))
-        changes, allowance = [], MAX_TOTAL_DIFF_BYTES
+        changes, allowance, deadline = [], MAX_TOTAL_DIFF_BYTES, time.thread_time() + MAX_DIFF_SECONDS
         for path in sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path)):
             old, new = before.get(path, b""), after.get(path, b"")
             small = max(len(old), len(new)) <= min(MAX_DIFF_BYTES, allowance)
             allowance -= len(old) + len(new) if small else 0
             change = "added" if path not in before else "changed" if path in after else "removed"
-            changes.append(FileChange(path, change, _diff(path, old, new) if small else None))
+            changes.append(FileChange(path, change, _diff(path, old, new, deadline) if small else None))
         return changes
 
 
-def _diff(path: str, old: bytes, new: bytes) -> str | None:
-    before, after = text_of(old), text_of(new)
-    if before is None or after is None or max(before.count("\n"), after.count("\n")) > MAX_DIFF_LINES:
+class _Matcher(difflib.SequenceMatcher[str]):
+    """Comparing can take time that grows with the cube of the lines, so it is given up at a deadline in CPU time."""
+
+    deadline: float
+
+    def find_longest_match(self, *bounds: Any, **named: Any) -> difflib.Match:
+        if time.thread_time() > self.deadline:
+            raise TimeoutError
+        return super().find_longest_match(*bounds, **named)
+
+
+def _range(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def _diff(path: str, old: bytes, new: bytes, deadline: float) -> str | None:
+    texts = text_of(old), text_of(new)
+    if any(text is None or text.count("\n") > MAX_DIFF_LINES for text in texts):
         return None
-    sides = (text.split("\n") if text else [] for text in (before, after))
-    return "\n".join(difflib.unified_diff(next(sides), next(sides), f"a/{path}", f"b/{path}", lineterm=""))
+    before, after = (text.split("\n") if text else [] for text in texts)
+    matcher, lines = _Matcher(None, before, after), []
+    matcher.deadline = deadline
+    try:
+        hunks = list(matcher.get_grouped_opcodes())
+    except TimeoutError:
+        return None
+    for hunk in hunks:
+        lines.append(f"@@ -{_range(hunk[0][1], hunk[-1][2])} +{_range(hunk[0][3], hunk[-1][4])} @@")
+        for change, start, end, new_start, new_end in hunk:
+            lines += [(" " if change == "equal" else "-") + line for line in before[start:end]]
+            lines += ["+" + line for line in after[new_start:new_end] if change != "equal"]
+    return "\n".join([f"--- a/{path}", f"+++ b/{path}", *lines]) if lines else ""
 
 
 def compare(old: Offer, new: Offer, dormant: Collection[str] = ()) -> Difference:

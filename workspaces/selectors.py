@@ -83,6 +83,13 @@ def member(workspace: Workspace, ref: str) -> Subject:
     return found
 
 
+def members_of(workspace: Workspace) -> QuerySet[Subject]:
+    """It checks no permission."""
+    return Subject.objects.filter(workspace=workspace, kind=SubjectKind.USER, suspended_at=None).select_related(
+        "person"
+    )
+
+
 def members(person: User | None) -> QuerySet[Subject]:
     groups = WorkspaceGroup.objects.filter(
         workspace=OuterRef("workspace"), user=OuterRef("person"), label__in=Role.values

@@ -93,7 +93,7 @@ def _batches(archive: ZipFile, name: str, digest: Any) -> Iterator[list[bytes]]:
     with archive.open(name) as file:
         while block := file.read(_BLOCK):
             rest = file.readline(MAX_LINE_BYTES)
-            if len(rest) == MAX_LINE_BYTES:
+            if len(rest) >= MAX_LINE_BYTES:  # zipfile may give a little more than it was asked for.
                 raise Broken(f"{name} has a line of more than {MAX_LINE_BYTES} bytes.")
             block += rest
             digest.update(block)

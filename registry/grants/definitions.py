@@ -1,6 +1,6 @@
 """Agent definitions: publishing one makes an agent's grants exactly those that it lists."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,12 +10,14 @@ from django.db.models import QuerySet
 
 from audit.catalogue import grants as events
 from foundation.errors import Conflict, Invalid, Refusal
+from registry import selectors
 from registry.grants import services
 from registry.grants.models import Definition, Grant, Mode
 from registry.grants.terms import Terms
+from registry.models import Tool
 from workspaces.actors import Actor, record
-from workspaces.models import Subject, SubjectKind, Workspace
-from workspaces.permissions import authorize_for_agent
+from workspaces.models import Permission, Subject, SubjectKind, Workspace
+from workspaces.permissions import authorize_for_agent, permitted, require
 
 
 @dataclass(frozen=True)
@@ -37,33 +39,49 @@ def at(place: str) -> Iterator[None]:
 
 
 def read_all(workspace: Workspace, entries: Iterable[Mapping[str, Any]], actor: Actor) -> list[Terms]:
+    """Asking whether one tool is visible costs about as much as asking it of all, so that is done once."""
     found = []
+    visible = set(selectors.tools(actor.person).filter(workspace=workspace).values_list("pk", flat=True))
     for index, entry in enumerate(entries):
         with at(f"grants[{index}] ({entry['tool']})"):
-            found.append(services.read_terms(workspace, **entry, actor=actor))
+            terms = dict(entry)
+            row = services.find_tool(workspace, spelling := terms.pop("tool"))
+            if row.pk not in visible:  # It is hidden, or a built-in tool that had no row until now.
+                row = services.find_visible_tool(workspace, spelling, actor)
+            found.append(services.terms_on(row, **terms))
     return found
 
 
+def _require_granting(tools: Collection[Tool], actor: Actor) -> None:
+    """In one query, however many they are."""
+    wanted = Tool.objects.filter(pk__in=[tool.pk for tool in tools])
+    for tool in wanted.exclude(pk__in=permitted(actor.person, Permission.GRANT_TOOL, wanted)).order_by("name"):
+        with at(tool.name):
+            require(actor, Permission.GRANT_TOOL, tool)
+
+
 def reconcile(subject: Subject, held: QuerySet[Grant], wanted: Sequence[Terms], *, actor: Actor) -> list[Change]:
-    """Turn `held` into `wanted`. A `deny` that someone gave by hand stays: it may be all that stops an incident."""
-    missing = {terms.key: terms for terms in wanted}
-    name = f"{subject.kind}:{subject.name}"
-    changes, tools = [], set()
+    """Turn `held` into `wanted`, under the workspace's lock."""
+    missing, unwanted = {terms.key: terms for terms in wanted}, {}
     for grant in held.filter(revoked_at=None).select_related("tool").order_by("pk"):
         terms = Terms.of(grant)
+        # A `deny` that someone gave by hand stays: it may be all that stops an incident.
         if missing.pop(terms.key, None) is None and (grant.declared or grant.mode != Mode.DENY):
-            with at(terms.tool.name):
-                services.take_back(grant, actor=actor)
-            changes.append(Change("remove", "grant", name, str(terms)))
-            tools.add(terms.tool)
+            unwanted[grant.pk] = terms
+    tools = {terms.tool for terms in (*unwanted.values(), *missing.values())}
+    if not tools:
+        return []
+    _require_granting(tools, actor)
+    services.end_grants(held.filter(pk__in=unwanted), actor=actor)
     for terms in missing.values():
         with at(terms.tool.name):
-            services.grant_on(subject, terms, actor=actor, declared=True)
-        changes.append(Change("add", "grant", name, str(terms)))
-        tools.add(terms.tool)
-    if tools:
-        services.changed.send(Grant, subject=subject, tools=tools, actor=actor)
-    return changes
+            services.add_grant(subject, terms, actor=actor, declared=True)
+    services.changed.send(Grant, subject=subject, tools=tools, actor=actor)
+    name = f"{subject.kind}:{subject.name}"
+    return [
+        *(Change("remove", "grant", name, str(terms)) for terms in unwanted.values()),
+        *(Change("add", "grant", name, str(terms)) for terms in missing.values()),
+    ]
 
 
 @transaction.atomic

@@ -48,18 +48,19 @@ def find_visible_tool(workspace: Workspace, spelling: str, actor: Actor) -> Tool
     return row
 
 
-def read_terms(
-    workspace: Workspace,
-    tool: str,
+def read_terms(workspace: Workspace, tool: str, *, actor: Actor, **terms: Any) -> Terms:
+    return terms_on(find_visible_tool(workspace, tool, actor), **terms)
+
+
+def terms_on(
+    row: Tool,
     *,
-    actor: Actor,
     mode: str | None = None,
     scope: Mapping[str, Any] | None = None,
     condition: str | None = None,
     expires_at: datetime | None = None,
     independent: bool = False,
 ) -> Terms:
-    row = find_visible_tool(workspace, tool, actor)
     implementation = implementations.current(row)
     action = implementation.action
     if action.private:
@@ -89,16 +90,18 @@ def _record(kind: EventType, grant: Grant, actor: Actor) -> None:
 
 @transaction.atomic
 def grant_tool(subject: Subject, tool: str, *, actor: Actor, **terms: Any) -> Grant:
-    """`terms` are those of `read_terms`."""
+    """`terms` are those of `terms_on`."""
     revisions.lock(subject.workspace_id)
-    grant = grant_on(subject, read_terms(subject.workspace, tool, **terms, actor=actor), actor=actor)
+    wanted = read_terms(subject.workspace, tool, **terms, actor=actor)
+    authorize(actor, Permission.GRANT_TOOL, wanted.tool)
+    grant = add_grant(subject, wanted, actor=actor)
     changed.send(Grant, subject=subject, tools=[grant.tool], actor=actor)
     return grant
 
 
-@transaction.atomic
-def grant_on(subject: Subject, terms: Terms, *, actor: Actor, declared: bool = False) -> Grant:
-    person = authorize(actor, Permission.GRANT_TOOL, terms.tool)
+def add_grant(subject: Subject, terms: Terms, *, actor: Actor, declared: bool = False) -> Grant:
+    """One step of a change, under the workspace's lock. It checks no permission."""
+    assert actor.person is not None
     if Subject.objects.filter(pk=subject.pk).exclude(suspended_at=None).exists():
         raise Conflict(f"This {subject.kind} was suspended, removed or ended.")
     if terms.expires_at and terms.expires_at <= timezone.now():
@@ -106,36 +109,25 @@ def grant_on(subject: Subject, terms: Terms, *, actor: Actor, declared: bool = F
     if in_state(subject.grants.filter(tool=terms.tool), "in_force").count() >= MAX_GRANTS_PER_TOOL:
         raise Conflict(f"A subject can hold {MAX_GRANTS_PER_TOOL} grants on one tool. Revoke some first.")
     grant = Grant.objects.create(
-        workspace=subject.workspace, subject=subject, created_by=person, declared=declared, **vars(terms)
+        workspace=subject.workspace, subject=subject, created_by=actor.person, declared=declared, **vars(terms)
     )
     _record(events.GRANT_CREATED, grant, actor)
     return grant
 
 
-def _end(grant: Grant, actor: Actor) -> None:
-    grant.revoked_at = timezone.now()
-    grant.save(update_fields=["revoked_at"])
-    _record(events.GRANT_REVOKED, grant, actor)
-
-
 @transaction.atomic
 def revoke_grant(grant: Grant, *, actor: Actor) -> None:
-    take_back(grant, actor=actor)
+    authorize(actor, Permission.GRANT_TOOL, grant.tool)
+    end_grants(Grant.objects.filter(pk=grant.pk), actor=actor)
     changed.send(Grant, subject=grant.subject, tools=[grant.tool], actor=actor)
 
 
-def take_back(grant: Grant, *, actor: Actor) -> None:
-    """One step of a change, like `grant_on`: the caller sends `changed` after the last."""
-    authorize(actor, Permission.GRANT_TOOL, grant.tool)
-    grant.refresh_from_db()
-    if not grant.revoked_at:
-        _end(grant, actor)
-
-
 def end_grants(grants: QuerySet[Grant], *, actor: Actor) -> None:
-    """For when their tool or their subject ends. It checks no permission."""
-    for grant in grants.filter(revoked_at=None).select_related("subject", "tool", "workspace"):
-        _end(grant, actor)
+    """One step of a change, under the workspace's lock. It checks no permission."""
+    for grant in grants.filter(revoked_at=None).select_related("subject", "tool", "workspace").order_by("pk"):
+        grant.revoked_at = timezone.now()
+        grant.save(update_fields=["revoked_at"])
+        _record(events.GRANT_REVOKED, grant, actor)
 
 
 def revoke_all(subject: Subject, actor: Actor, **signal: Any) -> None:

@@ -38,7 +38,10 @@ class Starter:
             return None
         outcome = step.outcome
         if outcome.failure is None:
-            message = f"The result of {workflow.start} has no provider's id at {workflow.task_id}."
+            message = (
+                f"The result of {workflow.start} has no provider's id at {workflow.task_id}. "
+                f"An id is an integer, or text of up to {steps.MAX_ID_LENGTH} characters."
+            )
             outcome = finishing.failed(outcome, ErrorCode.INVALID_RESULT, message)
         return replace(outcome, effect_unknown=steps.may_have_acted(outcome))
 

@@ -41,7 +41,13 @@ class Groups(mixins.ListModelMixin, mixins.RetrieveModelMixin, WorkspaceViewSet)
         return selectors.groups(self.actor.person).prefetch_related("user_set")
 
     def _people(self, refs: list[str]) -> list[User]:
-        return [selectors.member(self.workspace, ref).person for ref in refs]
+        """The usual spellings are found in one query. Any other is looked up, or refused, by itself."""
+        known = {
+            f"user:{spelling}": member.person
+            for member in selectors.members_of(self.workspace)
+            for spelling in (member.person_id, member.name)
+        }
+        return [known.get(ref.lower()) or selectors.member(self.workspace, ref).person for ref in refs]
 
     @extend_schema(request=NewGroup, responses={201: GroupSerializer})
     def create(self, request: Request, **path: Any) -> Response:

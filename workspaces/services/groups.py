@@ -9,10 +9,10 @@ from guardian.models import GroupObjectPermissionBase
 from audit.catalogue import people as events
 from foundation.errors import Conflict, Invalid
 from foundation.ids import new_id
-from workspaces import revisions
+from workspaces import revisions, selectors
 from workspaces.actors import Actor, record
 from workspaces.models import Permission, Role, User, Workspace, WorkspaceGroup
-from workspaces.permissions import authorize, memberships, permission_tables, require
+from workspaces.permissions import authorize, permission_tables, require
 from workspaces.services.delegation import record_permission
 
 
@@ -43,9 +43,10 @@ def create_group(workspace: Workspace, name: str, members: Collection[User] = ()
 @transaction.atomic
 def set_members(group: WorkspaceGroup, members: Collection[User], *, actor: Actor) -> None:
     _authorize(group, actor)
-    for person in set(members) - set(group.user_set.all()):
-        if not memberships(person).filter(workspace=group.workspace).exists():
-            raise Invalid("Only members of the workspace can be in its groups.")
+    added = {person.pk for person in members} - set(group.user_set.values_list("pk", flat=True))
+    current = selectors.members_of(group.workspace)
+    if added - set(current.filter(person__is_active=True).values_list("person", flat=True)):
+        raise Invalid("Only members of the workspace can be in its groups.")
     replace_members(group, members, actor=actor)
 
 

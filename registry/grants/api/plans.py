@@ -18,6 +18,10 @@ def _list_of(entry: Body) -> serializers.ListField:
     return serializers.ListField(child=entry, max_length=MAX_ENTRIES, required=False, allow_null=True)
 
 
+def _lists_in(value: Any) -> list[list[Any]]:
+    return [inner for inner in value.values() if isinstance(inner, list)] if isinstance(value, dict) else []
+
+
 class DeclaredInstance(Body):
     name = serializers.CharField(max_length=64)
     package = serializers.CharField(required=False, help_text="By default, the package of the same name.")
@@ -40,11 +44,13 @@ class Declarations(Body):
     workflows = _list_of(DeclaredAgent())
     grants = _list_of(NewGrant())
 
-    def validate(self, attrs: Any) -> Any:
-        entries = [entry for section in attrs.values() if isinstance(section, list) for entry in section]
-        if sum(1 + len(entry.get("grants") or []) for entry in entries) > MAX_ENTRIES:
-            raise serializers.ValidationError(f"It has more than {MAX_ENTRIES} entries. Split it into several files.")
-        return attrs
+    def to_internal_value(self, data: Any) -> Any:
+        """The entries are counted before any is read, which would take long for very many."""
+        entries = [entry for section in _lists_in(data) for entry in section[: MAX_ENTRIES + 1]]
+        if len(entries) + sum(len(grants) for entry in entries for grants in _lists_in(entry)) > MAX_ENTRIES:
+            message = f"It has more than {MAX_ENTRIES} entries. Split it into several files."
+            raise serializers.ValidationError({"non_field_errors": [message]})
+        return super().to_internal_value(data)
 
 
 class PlannedDeclarations(Declarations):

@@ -153,3 +153,21 @@ def test_owning_an_agent_does_not_let_one_define_its_grants(space):
     tool, member = space.publish(), space.member("member")
     with refused(403, saying="grant_tool"):
         member.post("definitions/", {"agent": member.agent().subject, "grants": [{"tool": tool}]})
+
+
+def test_a_definition_needs_the_permission_on_every_tool_that_it_adds_or_removes(space):
+    theirs, other, member = space.publish(package="a"), space.publish(package="b"), space.member("member")
+    space.post("permissions/", {"holder": member.subject, "permission": "grant_tool", "object": f"tool:{theirs}"})
+    agent = member.agent()
+
+    def define(*tools):
+        return member.post("definitions/", {"agent": agent.subject, "grants": [{"tool": it} for it in tools]})
+
+    with refused(403, saying=other):
+        define(theirs, other)
+    space.grant(agent, other)
+    with refused(403, saying=other):
+        define(theirs)
+    assert [grant["tool"] for grant in space.all("grants/")] == [other]
+    define(theirs, other)
+    assert len(space.all("grants/")) == 2
