@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from runtime.sandbox import runner
-from tests.runtime.sandbox.support import Server
+from tests.runtime.sandbox.support import mirror
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -15,13 +15,13 @@ def runtimes():
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("TOOLCRIB_EGRESS_ALLOW", "127.0.0.1/32")
-    with Server() as running:
+    with mirror() as running:
         yield running
 
 
 @pytest.fixture
 def other(server):
-    with Server() as running:
+    with mirror() as running:
         yield running
 
 

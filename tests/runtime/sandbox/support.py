@@ -1,15 +1,13 @@
-"""Builds programs, and plays the outside world on loopback."""
+"""Building programs, and running them in this process."""
 
 import hashlib
 import json
-import threading
-from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import wasmtime
 
 from runtime.sandbox import runner
 from runtime.sandbox.types import Invocation, Kind, Program
+from tests.support.upstream import Upstream
 
 ENTRIES = {"python": "main.py", "wasm": "main.wasm"}
 
@@ -53,7 +51,8 @@ def command(body, data="", extra=""):
       (import "wasi_snapshot_preview1" "poll_oneoff" (func $poll (param i32 i32 i32 i32) (result i32)))
       (import "wasi_snapshot_preview1" "args_get" (func $args (param i32 i32) (result i32)))
       (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
-      (import "wasi_snapshot_preview1" "path_open" (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))
+      (import "wasi_snapshot_preview1" "path_open"
+        (func $open (param i32 i32 i32 i32 i32 i64 i64 i32 i32) (result i32)))
       {extra}
       (memory (export "memory") 1)
       (data (i32.const 100) "{data}")
@@ -65,76 +64,8 @@ def command(body, data="", extra=""):
     )
 
 
-@dataclass
-class Received:
-    method: str
-    path: str
-    headers: dict
-    body: bytes
-    peer: tuple
-
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def answer(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        self.request_seen = Received(self.command, self.path, headers, body, self.client_address)
-        self.server.received.append(self.request_seen)
-        self.server.routes.get(self.path.partition("?")[0], Handler.echo)(self)
-
-    do_GET = do_POST = do_PUT = do_DELETE = do_HEAD = do_CONNECT = answer
-
-    def echo(self):
-        seen = self.request_seen
-        echoed = {
-            "method": seen.method,
-            "path": seen.path,
-            "headers": seen.headers,
-            "body": seen.body.decode("latin-1"),
-        }
-        self.send(json.dumps(echoed).encode(), content_type="application/json")
-
-    def send(self, body=b"", status=200, **headers):
-        self.send_response(status)
-        for name, value in {"content_length": len(body), **headers}.items():
-            self.send_header(name.replace("_", "-"), str(value))
-        self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(body)
-
-    def log_message(self, *args):
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    """`routes` maps a path to a function of the handler. Any other path echoes the request."""
-
-    request_queue_size = 128
-
-    def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.host = f"{'localhost' if tls else '127.0.0.1'}:{self.server_port}"
-        self.url = f"{'https' if tls else 'http'}://{self.host}"
-        self.received, self.routes = [], {}
-        self.closing = threading.Event()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()
-
-    def hang(self, handler):
-        self.closing.wait(20)
-        handler.close_connection = True
-
-    def handle_error(self, request, client_address):
-        """A tool that is cut off hangs up in mid-reply."""
+def mirror(tls=None):
+    """A server that answers with all that it was sent."""
+    server = Upstream(tls)
+    server.reply = lambda request: vars(request) | {"body": request.body.decode("latin-1")}
+    return server

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from runtime.sandbox.net import addresses
 from runtime.sandbox.types import Exchange, Limits, Secret
-from tests.runtime.sandbox.support import Server, failure, result, run
+from tests.runtime.sandbox.support import failure, mirror, result, run
 
 GET = "return (await fetch(input.request.params.url)).text()"
 
@@ -39,7 +39,8 @@ def test_a_request_is_made_and_recorded(server):
 def test_bodies_may_be_binary_compressed_chunked_or_absent(server):
     def chunked(handler):
         handler.wfile.write(
-            b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n1\r\na\r\n1\r\nb\r\n0\r\n\r\n"
+            b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n1\r\na\r\n1\r\n"
+            b"b\r\n0\r\n\r\n"
         )
 
     def unframed(handler):
@@ -47,14 +48,15 @@ def test_bodies_may_be_binary_compressed_chunked_or_absent(server):
         handler.close_connection = True
 
     server.routes = {
-        "/same": lambda handler: handler.send(handler.request_seen.body),
+        "/same": lambda handler: handler.send(handler.received.body),
         "/zipped": lambda handler: handler.send(gzip.compress(b"z" * 3_000_000), content_encoding="gzip"),
         "/chunked": chunked,
         "/unframed": unframed,
     }
     source = """const text = async (path, init) => (await fetch(base + path, init)).text();
     const same = await fetch(base + "/same", {method: "POST", body: new Uint8Array([0, 255, 128])});
-    return [[...await same.bytes()], (await text("/zipped")).length, await text("/chunked"), await text("/unframed"), await text("/", {method: "HEAD"})]"""
+    return [[...await same.bytes()], (await text("/zipped")).length, await text("/chunked"),
+      await text("/unframed"), await text("/", {method: "HEAD"})]"""
     assert script(server, source) == [[0, 255, 128], 3_000_000, "ab", "old", ""]
 
 
@@ -80,7 +82,10 @@ def test_a_broken_reply_is_an_error_that_the_tool_can_catch(server, reply):
 def test_a_form_is_sent_as_multipart(server):
     script(
         server,
-        "const body = new FormData(); body.set('a', 'é'); body.set('f', new Blob(['x']), 'n.txt'); await fetch(base, {method: 'POST', body}); return 1",
+        (
+            "const body = new FormData(); body.set('a', 'é'); body.set('f', new Blob(['x']), 'n.txt'); "
+            "await fetch(base, {method: 'POST', body}); return 1"
+        ),
     )
     (seen,) = server.received
     parts = message_from_bytes(
@@ -117,7 +122,10 @@ def test_a_request_that_changes_something_is_never_sent_twice(server):
     server.routes["/drop"] = lambda handler: setattr(handler, "close_connection", True)
     script(
         server,
-        "for (const method of ['POST', 'GET']) { await fetch(base); await fetch(base + '/drop', {method}).catch(() => {}) } return 1",
+        (
+            "for (const method of ['POST', 'GET']) { await fetch(base); "
+            "await fetch(base + '/drop', {method}).catch(() => {}) } return 1"
+        ),
     )
     assert [seen.method for seen in server.received if seen.path == "/drop"] == ["POST", "GET", "GET"]
 
@@ -223,7 +231,8 @@ def test_each_redirect_is_checked_and_loses_its_credentials(server, other):
     server.routes["/here"] = lambda handler: handler.send(status=307, location="/away")
     server.routes["/away"] = lambda handler: handler.send(status=303, location=other.url)
     source = f"""const key = gateway.secrets.get("key"), sealed = gateway.secrets.get("sealed");
-    const headers = {{authorization: "a", cookie: "c", "x-key": key, "x-coded": btoa("u:" + key), "x-sealed": sealed, "x-plain": "p"}};
+    const headers = {{authorization: "a", cookie: "c", "x-key": key, "x-coded": btoa("u:" + key),
+      "x-sealed": sealed, "x-plain": "p"}};
     const response = await fetch("{server.url}/here", {{method: "POST", body: "b", headers}});
     return [response.redirected, response.url]"""
     secrets = {"key": Secret("first-secret"), "sealed": Secret("second-secret", sealed=True)}
@@ -283,7 +292,7 @@ def secure(server, tmp_path):
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
-    with Server(context) as running:
+    with mirror(context) as running:
         running.ca_bundle = str(tmp_path / "ca.pem")
         yield running
 
@@ -293,7 +302,10 @@ def test_https_verifies_the_certificate_and_its_name(secure, monkeypatch):
     monkeypatch.setenv("TOOLCRIB_EGRESS_CA_BUNDLE", secure.ca_bundle)
     by_address = f"127.0.0.1:{secure.server_port}"
     assert "mismatch" in get(f"https://{by_address}", by_address).failure.message
-    source = "let size = 0; for (const n of [1, 3e6]) size += (await (await fetch(base, {method: 'PUT', body: 'x'.repeat(n)})).json()).body.length; return size"
+    source = (
+        "let size = 0; for (const n of [1, 3e6]) size += (await (await fetch(base, {method: 'PUT', "
+        "body: 'x'.repeat(n)})).json()).body.length; return size"
+    )
     assert script(secure, source) == 3_000_001
     assert len({seen.peer for seen in secure.received}) == 1
 

@@ -27,7 +27,8 @@ from tests.runtime.sandbox.support import command, result, run
         (
             "wasm",
             command(
-                "(i32.store8 (i32.const 999) (i32.add (i32.load8_u (i32.const 999)) (i32.const 49))) (call $out (i32.const 1) (i32.const 999) (i32.const 1))"
+                "(i32.store8 (i32.const 999) (i32.add (i32.load8_u (i32.const 999)) (i32.const 49))) "
+                "(call $out (i32.const 1) (i32.const 999) (i32.const 1))"
             ),
         ),
     ],
@@ -137,8 +138,15 @@ def test_a_reused_memory_is_exactly_its_image(monkeypatch, pagemap, step):
 
 def test_concurrent_calls_get_their_own_results_and_errors():
     sources = {
-        "javascript": "const {n} = input.request.params; if (n % 3 == 1) gateway.secrets.get(`s${n}`); while (n % 3 == 2) console.log(n, 'x'.repeat(99)); return n",
-        "python": "import gateway, json, sys\nn = json.load(sys.stdin)['n']\nif n % 3 == 1: gateway.secrets.get(f's{n}')\nwhile n % 3 == 2: print(n, 'x' * 99, file=sys.stderr)\nprint(n)",
+        "javascript": (
+            "const {n} = input.request.params; if (n % 3 == 1) gateway.secrets.get(`s${n}`); "
+            "while (n % 3 == 2) console.log(n, 'x'.repeat(99)); return n"
+        ),
+        "python": (
+            "import gateway, json, sys\nn = json.load(sys.stdin)['n']\n"
+            "if n % 3 == 1: gateway.secrets.get(f's{n}')\n"
+            "while n % 3 == 2: print(n, 'x' * 99, file=sys.stderr)\nprint(n)"
+        ),
     }
 
     def call(n):

@@ -56,8 +56,12 @@ def test_a_body_fails_with_the_cause(source, code, message):
 
 def test_a_body_imports_other_files():
     files = {
-        "main.ts": 'import { twice } from "./lib/a.js";\nconst n: number = (await import("./b")).default;\nreturn twice(n);',
-        "lib/a.ts": 'import data from "../data.json" with { type: "json" };\nexport const twice = (n: number) => n * data.by;',
+        "main.ts": (
+            'import { twice } from "./lib/a.js";\nconst n: number = (await import("./b")).default;\nreturn twice(n);'
+        ),
+        "lib/a.ts": (
+            'import data from "../data.json" with { type: "json" };\nexport const twice = (n: number) => n * data.by;'
+        ),
         "b.js": "export default 21",
         "data.json": '{"by": 2}',
     }
@@ -86,7 +90,10 @@ const tool: Tool<Args, object> = async (ctx) => {
 };
 export default tool;
 """
-CHECK = "type N = number;\n\nclass Box { constructor(private n: N) {} }\nexport function check(n: N): void {\n\n  if (n === 3) (null as any).x;\n}"
+CHECK = (
+    "type N = number;\n\nclass Box { constructor(private n: N) {} }\n"
+    "export function check(n: N): void {\n\n  if (n === 3) (null as any).x;\n}"
+)
 
 
 def test_a_typescript_tool_runs():
@@ -151,7 +158,10 @@ def test_built_in_tools_are_called_through_the_host(kind, source):
 
 def test_validation_lists_every_problem_with_its_line():
     files = {
-        "main.ts": 'import a from "./a";\nimport fs from "node:fs";\nimport "./b.js";\nimport "./gone";\nexport default [a, fs];',
+        "main.ts": (
+            'import a from "./a";\nimport fs from "node:fs";\nimport "./b.js";\nimport "./gone";\n'
+            "export default [a, fs];"
+        ),
         "a.ts": "type A = {\n  a: 1\n}\nconst x: = 3;\nexport default x;",
         "b.js": 'import "left-pad";\n\nlet = = 1',
         "unused.js": "not even JavaScript",
@@ -177,7 +187,10 @@ def test_validation_runs_nothing(kind, source):
 
 
 def test_validation_is_not_fooled_by_text():
-    source = """// import "a"\nconst s = 'import("b")', r = /from "c"/, t = `require("d") ${`import "e"`}`; export default s"""
+    source = (
+        """// import "a"\nconst s = 'import("b")', r = /from "c"/, t = `require("d") ${`import "e"`}`; """
+        """export default s"""
+    )
     assert problems("module", source) == []
 
 

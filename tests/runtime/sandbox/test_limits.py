@@ -9,7 +9,10 @@ from runtime.sandbox.types import Limits
 from tests.runtime.sandbox.support import command, failure, problems, result, run
 
 SLACK_US = 250_000
-OPEN = "(drop (call $open (i32.const 3) (i32.const 0) (i32.const 100) (i32.const 1) (i32.const 1) (i64.const 70) (i64.const 0) (i32.const 0) (i32.const 16)))"
+OPEN = (
+    "(drop (call $open (i32.const 3) (i32.const 0) (i32.const 100) (i32.const 1) (i32.const 1) "
+    "(i64.const 70) (i64.const 0) (i32.const 0) (i32.const 16)))"
+)
 
 
 def cases(*rows):
@@ -34,7 +37,8 @@ def cases(*rows):
     (
         "wasm",
         command(
-            "(drop (memory.grow (i32.const 8000))) (loop (memory.fill (i32.const 0) (i32.const 1) (i32.const 524000000)) (br 0))"
+            "(drop (memory.grow (i32.const 8000))) (loop (memory.fill (i32.const 0) (i32.const 1) "
+            "(i32.const 524000000)) (br 0))"
         ),
     ),
 )
@@ -55,7 +59,8 @@ def test_computing_ends_at_the_cpu_limit(kind, source):
     (
         "wasm",
         command(
-            "(i64.store (i32.const 224) (i64.const -1)) (drop (call $poll (i32.const 200) (i32.const 300) (i32.const 1) (i32.const 8)))"
+            "(i64.store (i32.const 224) (i64.const -1)) (drop (call $poll (i32.const 200) (i32.const 300) "
+            "(i32.const 1) (i32.const 8)))"
         ),
     ),
 )
@@ -142,13 +147,19 @@ def test_a_flood_ends_at_the_output_limit(kind, source):
     ("python", "import os\nfor n in range(9999): os.mkdir(f'/data/{n}')"),
     (
         "python",
-        "import tempfile\nkept = [f.write(bytes(60000)) and f for f in [tempfile.TemporaryFile(buffering=0) for _ in 'ab']]",
+        (
+            "import tempfile\nkept = [f.write(bytes(60000)) and f for f in "
+            "[tempfile.TemporaryFile(buffering=0) for _ in 'ab']]"
+        ),
     ),
     ("node", "for (let n = 0; ; n++) require('fs').writeFileSync(`/tmp/${n}`, '')"),
     (
         "wasm",
         command(
-            f"{OPEN} (drop (call $seek (i32.load (i32.const 16)) (i64.const 0x400000000) (i32.const 0) (i32.const 24))) (call $out (i32.load (i32.const 16)) (i32.const 0) (i32.const 1))",
+            (
+                f"{OPEN} (drop (call $seek (i32.load (i32.const 16)) (i64.const 0x400000000) (i32.const 0) "
+                "(i32.const 24))) (call $out (i32.load (i32.const 16)) (i32.const 0) (i32.const 1))"
+            ),
             data="x",
         ),
     ),
@@ -158,7 +169,11 @@ def test_scratch_has_a_quota(kind, source):
 
 
 def test_the_scratch_quota_is_exact_and_deleting_frees_it():
-    source = "import os, sys\nfor _ in range(3):\n  with open('/data/x', 'wb') as f: f.write(bytes(int(sys.argv[1])))\n  os.remove('/data/x')\nprint(1)"
+    source = (
+        "import os, sys\nfor _ in range(3):\n"
+        "  with open('/data/x', 'wb') as f: f.write(bytes(int(sys.argv[1])))\n"
+        "  os.remove('/data/x')\nprint(1)"
+    )
     assert result("python", source, argv=("1000",), limits=Limits(scratch_bytes=1000)) == 1
     assert failure("python", source, argv=("1001",), limits=Limits(scratch_bytes=1000)).code == "scratch_exceeded"
 

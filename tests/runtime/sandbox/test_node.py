@@ -11,10 +11,16 @@ from tests.runtime.sandbox.support import failure, problems, result, run
     [
         'console.log(require("fs").readFileSync(0, "utf8"))',
         '#!/usr/bin/env node\nconsole.log(require("node:fs").readFileSync("/dev/stdin").toString())',
-        'let s = ""; process.stdin.setEncoding("utf8"); process.stdin.on("data", (c) => (s += c)).on("end", () => console.log(s))',
+        (
+            'let s = ""; process.stdin.setEncoding("utf8"); '
+            'process.stdin.on("data", (c) => (s += c)).on("end", () => console.log(s))'
+        ),
         'process.stdin.on("readable", () => { for (let c; (c = process.stdin.read()); ) process.stdout.write(c) })',
         "process.stdin.pipe(process.stdout)",
-        "const parts = [];\nfor await (const c of process.stdin) parts.push(c);\nprocess.stdout.write(Buffer.concat(parts))",
+        (
+            "const parts = [];\nfor await (const c of process.stdin) parts.push(c);\n"
+            "process.stdout.write(Buffer.concat(parts))"
+        ),
         'import { readFileSync } from "fs"; import { stdout } from "node:process"; stdout.write(readFileSync(0))',
         'import fs from "fs/promises"; console.log(await fs.readFile("/dev/stdin", "utf8")); process.exit(0); throw 1',
         'require("fs").readFile(0, (error, data) => console.log(`${data}`))',
@@ -28,7 +34,9 @@ def test_the_usual_ways_to_echo(files):
 
 def test_commonjs_and_es_modules_load_each_other():
     files = {
-        "main.mjs": 'import lib, { add } from "./lib"; console.log(JSON.stringify([add(1, 2), lib.name, import.meta.dirname]))',
+        "main.mjs": (
+            'import lib, { add } from "./lib"; console.log(JSON.stringify([add(1, 2), lib.name, import.meta.dirname]))'
+        ),
         "lib/index.js": 'exports.add = require("sum"); exports.name = require("../data.json").name + __filename',
         "node_modules/sum/package.json": '{"main": "src/sum"}',
         "node_modules/sum/src/sum.js": "module.exports = (a, b) => a + b",
@@ -54,13 +62,15 @@ fs.copyFileSync(at("a/b/f"), at("a/g"));
 fs.renameSync(at("a/g"), at("a/h"));
 const fd = fs.openSync(at("a/h"), "r+"), buffer = Buffer.alloc(4, "-");
 out.push(fs.writeSync(fd, "zz", 2), fs.readSync(fd, buffer, 1, 2, 2), `${buffer}`, fs.closeSync(fd));
-out.push(fs.readFileSync(at("a/h"), "hex"), fs.statSync(at("a/h")).size, fs.readdirSync(at("a"), { recursive: true }).sort());
+out.push(fs.readFileSync(at("a/h"), "hex"), fs.statSync(at("a/h")).size,
+  fs.readdirSync(at("a"), { recursive: true }).sort());
 out.push(code(() => fs.readFileSync(at("x"))), code(() => fs.mkdirSync(at("a"))), code(() => fs.rmdirSync(at("a"))));
 out.push(code(() => fs.writeFileSync(at("a/h"), "", { flag: "wx" })), code(() => fs.readFileSync(at("a"))));
 fs.rmSync(at("a"), { recursive: true });
 out.push(fs.existsSync(at("a")));
 for (const p of ["/a/b/../c.tar.gz", "a//b/", "", ".", "/", "../x", ".hidden", "/a", "a."])
-  out.push([path.normalize(p), path.dirname(p), path.basename(p), path.extname(p), path.resolve("/r", p), path.join("q", p)]);
+  out.push([path.normalize(p), path.dirname(p), path.basename(p), path.extname(p),
+    path.resolve("/r", p), path.join("q", p)]);
 out.push(path.relative("/a/b/c", "/a/d"), path.format(path.parse("/a/b.c")), path.basename("a.txt", ".txt"));
 for (const encoding of ["utf8", "hex", "base64", "base64url", "latin1", "utf16le"]) {
   const text = Buffer.from("ÿ?>é~").toString(encoding);
@@ -68,7 +78,8 @@ for (const encoding of ["utf8", "hex", "base64", "base64url", "latin1", "utf16le
 }
 const b = Buffer.from("hello world");
 b.writeUInt16BE(258, 0);
-out.push(b.readUInt32LE(0), b.indexOf("wor"), b.slice(-3).toString(), b.equals(Buffer.from(b)), Buffer.from("YQ=\n=", "base64"));
+out.push(b.readUInt32LE(0), b.indexOf("wor"), b.slice(-3).toString(), b.equals(Buffer.from(b)),
+  Buffer.from("YQ=\n=", "base64"));
 console.log(JSON.stringify(out));
 """
 

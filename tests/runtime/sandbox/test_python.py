@@ -11,9 +11,15 @@ def evaluate(expression, imports="", **options):
 
 def test_files_import_each_other_and_shipped_dependencies():
     files = {
-        "tool/main.py": "import json, sys\nfrom shop import prices\nimport tiny\nprint(json.dumps([prices.total(), tiny.NAME, __name__]))",
+        "tool/main.py": (
+            "import json, sys\nfrom shop import prices\nimport tiny\n"
+            "print(json.dumps([prices.total(), tiny.NAME, __name__]))"
+        ),
         "shop/__init__.py": "",
-        "shop/prices.py": "from importlib.resources import files\nfrom .tax import RATE\ndef total(): return int(files('shop').joinpath('n.txt').read_text()) * RATE",
+        "shop/prices.py": (
+            "from importlib.resources import files\nfrom .tax import RATE\n"
+            "def total(): return int(files('shop').joinpath('n.txt').read_text()) * RATE"
+        ),
         "shop/tax.py": "\ufeffRATE = 2\r\n",
         "shop/n.txt": "21",
         "vendor/tiny.py": "NAME = 'tiny'",
@@ -46,7 +52,10 @@ def test_time_zones():
 
 
 def test_asyncio_runs():
-    imports = "import asyncio\nasync def main(): return await asyncio.gather(asyncio.sleep(0.01, 1), asyncio.to_thread(int, '2'))"
+    imports = (
+        "import asyncio\nasync def main(): return await asyncio.gather(asyncio.sleep(0.01, 1), "
+        "asyncio.to_thread(int, '2'))"
+    )
     assert evaluate("asyncio.run(main())", imports) == [1, 2]
 
 
@@ -95,7 +104,8 @@ import os, time, select, socket, sys
 open("/data/f", "w").close()
 functions = [(m, n) for m in (os, time, select, socket) for n in dir(m) if callable(getattr(m, n))]
 for module, name in functions:
-    if name in ("abort", "_exit", "sleep", "select", "close", "closerange", "fdopen", "dup", "dup2") or name.startswith("_"): continue
+    if name in ("abort", "sleep", "select", "close", "closerange", "fdopen", "dup", "dup2") or name.startswith("_"):
+        continue
     for arguments in [(), (0,), ("/data/f",), ("/data/f", 0), (0, 0), ("/data/f", "/data/g"), (0, 0, 0)]:
         os.write(2, name.encode() + b" ")
         try: getattr(module, name)(*arguments)
@@ -109,7 +119,10 @@ print(len(functions))
 
 def test_arguments_environment_and_text_output(monkeypatch):
     monkeypatch.setenv("HOST_ONLY", "1")
-    source = "import os, sys\nprint(sys.argv[1:], os.environ['MODE'], os.environ['TOOLCRIB_ACTION'], 'HOST_ONLY' in os.environ)"
+    source = (
+        "import os, sys\nprint(sys.argv[1:], os.environ['MODE'], os.environ['TOOLCRIB_ACTION'], "
+        "'HOST_ONLY' in os.environ)"
+    )
     for argument in ("a b", "é"):
         text = result("python", source, argv=("-n", argument), environment={"MODE": "fast"}, text_output=True)
         assert text == f"['-n', '{argument}'] fast act False\n"
@@ -148,7 +161,10 @@ def test_output_is_flushed_however_the_script_ends():
 
 def test_validation_lists_every_problem_and_runs_nothing():
     files = {
-        "main.py": '"""\nimport prose\n"""\nimport ssl, os.path\nimport requests\nimport lib\ntry:\n    import ujson\nexcept ImportError: pass\nwhile True: pass',
+        "main.py": (
+            '"""\nimport prose\n"""\nimport ssl, os.path\nimport requests\nimport lib\ntry:\n'
+            "    import ujson\nexcept ImportError: pass\nwhile True: pass"
+        ),
         "lib.py": "\ndef broken(:",
     }
     found = problems("python", files)

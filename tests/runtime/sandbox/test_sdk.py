@@ -33,9 +33,13 @@ const order = defineTool({
     }),
 });
 
-export const shop = defineSubsystem({ id: "com.example.shop", name: "Shop", tools: { place_order: order }, approvals: { place_order: "user-approval" } });
+export const shop = defineSubsystem({ id: "com.example.shop", name: "Shop",
+  tools: { place_order: order }, approvals: { place_order: "user-approval" } });
 """
-STOCK = 'export function lookUp(sku: string): number {\n\n  if (sku === "A0") throw new Error("discontinued");\n  return 3;\n}\n'
+STOCK = (
+    "export function lookUp(sku: string): number {\n\n"
+    '  if (sku === "A0") throw new Error("discontinued");\n  return 3;\n}\n'
+)
 
 
 @pytest.fixture(scope="session")
@@ -130,7 +134,10 @@ def test_effect_imported_directly_runs_with_fresh_randomness(project):
 def test_a_gate_for_no_tool_is_an_error(project):
     files = bundled(
         project,
-        'import { defineSubsystem } from "@agento/sdk";\nexport const s = defineSubsystem({ id: "s", approvals: { typo: "user-approval" } });',
+        (
+            'import { defineSubsystem } from "@agento/sdk";\n'
+            'export const s = defineSubsystem({ id: "s", approvals: { typo: "user-approval" } });'
+        ),
     )
     failed = runner.describe(program("module", files)).failure
     assert ('"typo"' in failed.message, failed.file, failed.line) == (True, "other.ts", 2)

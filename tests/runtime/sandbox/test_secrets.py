@@ -80,7 +80,10 @@ def test_no_cut_leaves_part_of_a_secret():
 
 def test_the_path_of_a_secret_url_is_hidden(server):
     secrets = {"hook": Secret(f"{server.url}/services/T0/B0/abc?sig=1a2b3c"), "short": Secret(f"{server.url}/k")}
-    source = "await fetch(gateway.secrets.get('short') + '/x'); return (await (await fetch(gateway.secrets.get('hook'))).json()).path"
+    source = (
+        "await fetch(gateway.secrets.get('short') + '/x'); "
+        "return (await (await fetch(gateway.secrets.get('hook'))).json()).path"
+    )
     outcome = run("javascript", source, hosts=(server.host,), secrets=secrets)
     assert [exchange.path for exchange in outcome.exchanges] == [f"/{MARK}/x", f"/{MARK}"]
     assert json.loads(outcome.result) == f"{MARK}?{MARK}"

@@ -65,7 +65,8 @@ def test_hosts_in_source_and_in_secrets():
 @pytest.mark.parametrize(
     "address",
     """0.0.0.0 10.0.0.1 100.64.0.1 127.8.9.1 169.254.169.254 172.31.0.1 192.168.1.1 192.0.0.192 198.18.0.1 224.0.0.1
-    255.255.255.255 168.63.129.16 :: ::1 ::7f00:1 ::ffff:10.0.0.1 ::ffff:0:a00:1 64:ff9b::a9fe:a9fe 64:ff9b:1::1 2002:7f00:1::
+    255.255.255.255 168.63.129.16 :: ::1 ::7f00:1 ::ffff:10.0.0.1 ::ffff:0:a00:1 64:ff9b::a9fe:a9fe
+    64:ff9b:1::1 2002:7f00:1::
     2001::1 fc00::1 fd00:ec2::254 fe80::1%eth0 fec0::1 ff02::1""".split(),  # noqa: SIM905
 )
 def test_private_addresses_are_not_permitted(address):
@@ -121,7 +122,10 @@ def test_machine_code_is_not_loaded_from_a_folder_that_others_can_write(monkeypa
 
 
 def test_the_light_modules_load_no_engine():
-    code = "import sys; from runtime.sandbox import bundling, hosts, runner; runner.unavailable('python'); print(*sys.modules)"
+    code = (
+        "import sys; from runtime.sandbox import bundling, hosts, runner; runner.unavailable('python'); "
+        "print(*sys.modules)"
+    )
     assert not {"wasmtime", "cryptography", "httptools"} & set(python(code).split())
 
 

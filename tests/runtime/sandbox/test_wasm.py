@@ -17,7 +17,8 @@ def test_a_command_reads_its_arguments_and_prints_its_result():
 
 def test_a_command_gets_argv():
     module = command(
-        "(drop (call $args (i32.const 16) (i32.const 100))) (call $out (i32.const 1) (i32.load (i32.const 20)) (i32.const 2))"
+        "(drop (call $args (i32.const 16) (i32.const 100))) (call $out (i32.const 1) "
+        "(i32.load (i32.const 20)) (i32.const 2))"
     )
     assert result("wasm", module, argv=("hi",), text_output=True) == "hi"
 
@@ -37,7 +38,8 @@ def test_paths_stay_inside_the_opened_folders(folder, name, status):
 
 def test_a_pointer_outside_memory_is_an_error_for_the_guest():
     module = command(
-        "(call $exit (call $write (i32.const 1) (call $vector (i32.const 65530) (i32.const 99)) (i32.const 1) (i32.const 8)))"
+        "(call $exit (call $write (i32.const 1) (call $vector (i32.const 65530) (i32.const 99)) "
+        "(i32.const 1) (i32.const 8)))"
     )
     assert "status 21" in failure("wasm", module).message
 
