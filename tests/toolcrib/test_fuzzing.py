@@ -4,10 +4,15 @@ import copy
 import json
 import os
 import random
+import shutil
+from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
+from registry.formats import documents
 from tests.support.audit import download, key_of, members, sealed_status, verify
 from tests.support.workspace import eventually
 from toolcrib.cli import main
@@ -80,20 +85,47 @@ def command(*words):
     return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False).exit_code
 
 
-@pytest.mark.parametrize("name", ["refunds/manifest.yaml", "text-tools/addon.yaml", "working-days/manifest.json"])
-def test_manifests(tmp_path, name):
-    source, statuses = RESOURCES / "examples" / name, set()
-    for damaged in with_damaged_bytes(source.read_bytes()):
-        (tmp_path / source.name).write_bytes(damaged)
-        statuses.add(command("validate", tmp_path))
+def damaged_both_ways(name, data):
+    return [*with_damaged_bytes(data), *with_damaged_values(documents.load(name, data).value)]
+
+
+@pytest.mark.parametrize("name", ["refunds/manifest.yaml", "text-tools/addon.yaml", "paid-render/manifest.yaml"])
+@pytest.mark.parametrize("as_json", [False, True])
+def test_manifests(tmp_path, name, as_json):
+    """Beside the package's other files, so that damage which is harmless goes through the whole of a build."""
+    source = RESOURCES / "examples" / name
+    file = shutil.copytree(source.parent, tmp_path / "package") / source.name
+    data = json.dumps(documents.load(name, file.read_bytes()).value).encode() if as_json else file.read_bytes()
+    assert command("validate", file.parent) == 0
+    statuses = set()
+    for damaged in [*with_damaged_bytes(data), *(with_damaged_values(json.loads(data)) if as_json else ())]:
+        file.write_bytes(damaged)
+        statuses.add(command("validate", file.parent))
+    assert 1 in statuses <= {0, 1}
+
+
+def test_a_modules_own_package_json(tmp_path):
+    """The module exports no tool, so every round is refused, for that or for its damage."""
+    (tmp_path / "index.js").write_text("export {}")
+    npm = {"name": "@a/b", "version": "1.0.0", "description": "A tool.", "main": "index.js"}
+    for damaged in damaged_both_ways("package.json", json.dumps(npm).encode()):
+        (tmp_path / "package.json").write_bytes(damaged)
+        assert command("validate", tmp_path) == 1
+
+
+def test_archives(tmp_path):
+    file, statuses = Path(shutil.make_archive(tmp_path / "package", "zip", RESOURCES / "examples/refunds")), set()
+    for damaged in with_damaged_bytes(file.read_bytes()):
+        file.write_bytes(damaged)
+        statuses.add(command("validate", file))
     assert 1 in statuses <= {0, 1}
 
 
 def test_openapi_descriptions(tmp_path):
     statuses = set()
-    for damaged in with_damaged_values(API):
-        (tmp_path / "api.json").write_bytes(damaged)
-        statuses.add(command("import-openapi", tmp_path / "api.json", "--id", "x", "--out", tmp_path / "x", "--force"))
+    for damaged in damaged_both_ways("api.yaml", yaml.safe_dump(API).encode()):
+        (tmp_path / "api.yaml").write_bytes(damaged)
+        statuses.add(command("import-openapi", tmp_path / "api.yaml", "--id", "x", "--out", tmp_path / "x", "--force"))
     assert statuses == {0, 1}
 
 
@@ -109,6 +141,13 @@ def test_exports_checkpoints_and_receipts(space, tmp_path):
     for damaged in with_damaged_bytes(export.read_bytes()):
         file.write_bytes(damaged)
         assert verify(file, key=key)[0] in (1, 2) or members(file) == members(export)
+    # Damage to the ZIP file is mostly caught by its checksums, so each file in it is damaged and packed again too.
+    for name, data in (intact := members(export)).items():
+        for damaged in with_damaged_bytes(data):
+            with ZipFile(file, "w") as archive:
+                for member in (intact | {name: damaged}).items():
+                    archive.writestr(*member)
+            assert verify(file, key=key)[0] == 1 or damaged == data or name == "manifest.sig"
     for damaged in with_damaged_bytes(checkpoint):
         file.write_bytes(damaged)
         assert (
