@@ -12,7 +12,8 @@ from registry.formats.addon_inputs import AddonSection
 from registry.formats.documents import Document, Place
 from registry.formats.folder import Folder
 from registry.formats.parsing import Parsed, entry_file
-from registry.formats.sections import AnyCase, JsonSchema, Name, Text, matching, read
+from registry.formats.reading import read
+from registry.formats.sections import AnyCase, JsonSchema, Name, Text, matching
 from registry.manifest import Action, Approval, Command, Runtime
 from runtime.sandbox.types import DATA_FOLDER, PACKAGE_FOLDER, Kind, Problem
 
@@ -23,7 +24,10 @@ _SUFFIXES = {".py": Kind.PYTHON, ".js": Kind.NODE, ".mjs": Kind.NODE, ".cjs": Ki
 _RISKY = ("high", "destructive", "paid")
 
 _Key = Annotated[str, matching(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}", "a name: up to 63 of A-Z, a-z, 0-9, _ and -")]
-_Variable = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,127}", "the name of an environment variable")]
+_Variable = Annotated[
+    str,
+    matching(r"[A-Za-z_][A-Za-z0-9_]{0,127}", "the name of an environment variable: up to 128 of A-Z, a-z, 0-9 and _"),
+]
 _Members = Annotated[dict[_Key, Any], Field(min_length=1, max_length=sections.MAX_ACTIONS)]
 
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field
 
 from registry.formats.documents import Document, Place
-from registry.formats.sections import AnyCase, Count, JsonSchema, Section, Text, checked_schema, matching, read, spelt
+from registry.formats.reading import read
+from registry.formats.sections import AnyCase, Count, JsonSchema, Section, Text, checked_schema, matching, spelt
 from registry.manifest import Binding
 from registry.schemas import Schema
 

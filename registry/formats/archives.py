@@ -21,10 +21,6 @@ class _Refused(Exception):
     pass
 
 
-_TOO_LARGE = f"it unpacks to more than {MAX_BYTES // 2**20} MiB"
-_TOO_MANY = f"it has more than {MAX_FILES} files"
-
-
 def unpack(name: str, data: bytes, folder: Folder) -> None:
     try:
         entries = list(_entries(data))
@@ -53,7 +49,7 @@ def _wrapper(paths: list[str]) -> str:
 def _entries(data: bytes) -> Iterator[Entry]:
     # Opening an archive makes an object of every directory record, so they are counted first.
     if data.count(b"PK\x01\x02") > _MAX_ENTRIES:
-        raise _Refused(_TOO_MANY)
+        raise _Refused(f"it has more than {MAX_FILES} files")
     room = MAX_BYTES
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.compress_size for member in archive.infolist()) > len(data):
@@ -72,5 +68,5 @@ def _entries(data: bytes) -> Iterator[Entry]:
             with archive.open(member) as stream:
                 content = stream.read(room + 1)
             if (room := room - len(content)) < 0:
-                raise _Refused(_TOO_LARGE)
+                raise _Refused(f"it unpacks to more than {MAX_BYTES // 2**20} MiB")
             yield member.filename, content

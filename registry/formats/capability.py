@@ -10,8 +10,9 @@ from registry.formats import sections, uploads
 from registry.formats.documents import Document, Place
 from registry.formats.folder import CAPABILITY_FILES, Folder, normal_path, path_problem, portable
 from registry.formats.parsing import Describe, Parsed, entry_file
+from registry.formats.reading import read
 from registry.formats.repairing import repaired
-from registry.formats.sections import AnyCase, JsonSchema, Name, Section, Text, read
+from registry.formats.sections import AnyCase, JsonSchema, Name, Section, Text, suggestion
 from registry.manifest import Action, Approval, Runtime
 from runtime.sandbox import bundling, hosts
 from runtime.sandbox.types import RUNTIME_VERSION, Kind
@@ -77,6 +78,9 @@ def parse(document: Document, folder: Folder, describe: Describe) -> Parsed:
     runtime = _runtime(document, folder, package.runtime)
     inferred = package.network.hosts is None and runtime is not None and runtime.kind == Kind.JAVASCRIPT
     reached = hosts.in_source(folder.files[runtime.entry].decode()) if runtime and inferred else package.network.hosts
+    if len(reached or ()) > sections.MAX_HOSTS:
+        message = f"the source names more than {sections.MAX_HOSTS} hosts: list those that it needs in network.hosts"
+        document.report(("runtime",), message)
     fields = {
         "name": package.package_id,
         "title": package.name,
@@ -188,7 +192,7 @@ def _with_exports(
             if len(action.description) > sections.MAX_TEXT or "\0" in action.description:
                 document.report(place, f"the description holds NUL, or is over {sections.MAX_TEXT} characters")
         elif not exports["default"] and not action.workflow:
-            hint = sections.suggestion(action.id, list(tools)[:100])
+            hint = suggestion(action.id, list(tools)[:100])
             document.report((*place, "id"), f'the module exports no tool "{action.id}"{hint}')
     return actions
 

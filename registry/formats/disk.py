@@ -6,7 +6,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from registry.formats import archives
-from registry.formats.folder import MAX_BYTES, MAX_PATH, Folder, path_problem
+from registry.formats.folder import MAX_BYTES, MAX_PATH, TOO_LARGE, Folder, path_problem
 from registry.formats.ignoring import always_ignored
 
 IGNORE_FILE = ".toolcribignore"
@@ -23,7 +23,7 @@ def read(path: Path) -> Folder:
             with path.open("rb") as stream:
                 data = stream.read(2 * MAX_BYTES + 1)
             if len(data) > 2 * MAX_BYTES:
-                raise folder.refusal(path.name, f"the package is larger than {MAX_BYTES // 2**20} MiB")
+                raise folder.refusal(path.name, TOO_LARGE)
             archives.unpack(path.name, data, folder)
     except OSError as error:
         raise folder.refusal(str(error.filename or path), f"it can't be read: {error.strerror}") from None

@@ -12,6 +12,7 @@ from runtime.sandbox.types import Problem
 MAX_FILES = 2000
 MAX_BYTES = 32 * 2**20
 MAX_PATH = 255
+TOO_LARGE = f"the package is larger than {MAX_BYTES // 2**20} MiB"
 
 CAPABILITY_FILES = ("manifest.json", "manifest.yaml", "manifest.yml")
 ADDON_FILES = ("addon.yaml", "addon.yml")
@@ -45,7 +46,7 @@ class Folder:
         self.count(path)
         self._size += len(data)
         if self._size > MAX_BYTES:
-            raise self.refusal(path, f"the package is larger than {MAX_BYTES // 2**20} MiB")
+            raise self.refusal(path, TOO_LARGE)
         name = normal_path(path)
         if problem := path_problem(name) or ("the file is given twice" if name in self.files else None):
             self.note(path, problem)

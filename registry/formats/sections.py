@@ -1,11 +1,10 @@
-"""The parts that both manifest formats share, and reading a part so that one mistake hides no other."""
+"""The parts that both manifest formats share."""
 
-import copy
 import re
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from registry import schemas
@@ -14,6 +13,7 @@ from registry.manifest import DeclaredSecret, Workflow
 from runtime.sandbox import hosts, settings
 
 MAX_ACTIONS = 2000
+MAX_HOSTS = 200
 MAX_TEXT = 10_000
 
 
@@ -42,7 +42,9 @@ Text = Annotated[
 PackageId = Annotated[Text, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "an id: up to 64 of A-Z, a-z, 0-9, _ and -")]
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
 Name = Annotated[Text, matching(NAME, "a name: up to 128 of A-Z, a-z, 0-9, _, . and -")]
-Version = Annotated[Text, matching(r"([A-Za-z0-9][A-Za-z0-9.+_-]{0,63})?", "a version, such as 1.2.0")]
+Version = Annotated[
+    Text, matching(r"([A-Za-z0-9][A-Za-z0-9.+_-]{0,63})?", "a version of up to 64 characters, such as 1.2.0")
+]
 Pointer = Annotated[Text, matching(r"(/([^~/]|~[01])*)*", 'a JSON pointer, such as "/task/id"')]
 _Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
 Count = Annotated[int, Field(ge=0, strict=True), _Whole]
@@ -104,7 +106,7 @@ Texts = Annotated[list[Text], Field(max_length=100)]
 
 
 class Network(Section):
-    hosts: Annotated[list[Host], Field(max_length=200)] | None = None
+    hosts: Annotated[list[Host], Field(max_length=MAX_HOSTS)] | None = None
 
 
 class Durable(Section):
@@ -123,72 +125,6 @@ class Durable(Section):
 
     def internal(self, **steps: str | None) -> Workflow:
         return Workflow(**self.model_dump(exclude_none=True) | steps)
-
-
-S = TypeVar("S", bound=BaseModel)
-
-
-def read(model: type[S], document: Document, place: Place, value: Any, **stand_ins: Any) -> S | None:
-    """Reports what is wrong, and gives the rest. `stand_ins` replace required keys that are missing or wrong."""
-    try:
-        return model.model_validate(value)
-    except ValidationError as error:
-        errors = error.errors(include_url=False)
-    for item in errors[:100]:
-        steps = tuple(step for step in item["loc"] if step != "[key]")
-        document.report((*place, *(steps[:-1] if item["type"] == "missing" else steps)), _in_words(model, item))
-    if not isinstance(value, dict):
-        return None
-    value = copy.deepcopy(value)
-    while any([_prune(value, item["loc"]) for item in errors]) or stand_ins:  # noqa: C419  Every error is pruned.
-        value, stand_ins = stand_ins | {key: inner for key, inner in value.items() if inner is not None}, {}
-        try:
-            return model.model_validate(value)
-        except ValidationError as error:
-            errors = error.errors(include_url=False)
-    return None
-
-
-def _prune(value: Any, steps: Place) -> bool:
-    """Removes the innermost key on the way to an error."""
-    holder, key = None, None
-    for step in steps:
-        if isinstance(value, dict) and step in value:
-            holder, key = value, step
-        elif not (isinstance(value, list) and isinstance(step, int)):
-            break
-        value = value[step]
-    if holder is not None:
-        del holder[key]
-    return holder is not None
-
-
-def _in_words(model: type[BaseModel], error: Any) -> str:
-    key = error["loc"][-1] if error["loc"] else ""
-    match error["type"]:
-        case "missing":
-            return f'the key "{key}" is required'
-        case "extra_forbidden":
-            return f'unknown key "{key[:80]}"{suggestion(key, _keys(model, error["loc"][:-1]))}'
-        case "model_type" | "dict_type":
-            return "expected keys and their values"
-        case "int_type" | "float_type":
-            wanted = "a whole number" if error["type"] == "int_type" else "a number"
-            return f"this should be {wanted}" + (", with no quotes or unit" if isinstance(error["input"], str) else "")
-        case "value_error":
-            return str(error["ctx"]["error"])
-    return re.sub(r"^(Input|String|List|Dictionary|Value) should", "this should", error["msg"])
-
-
-def _keys(model: Any, steps: Place) -> list[str]:
-    for step in steps:
-        field = next((f for name, f in model.model_fields.items() if step in (name, f.alias)), None)
-        pending = [field.annotation] if field else []
-        while pending:
-            if isinstance(inner := pending.pop(), type) and issubclass(inner, BaseModel):
-                model = inner
-            pending += get_args(inner)
-    return [field.alias or name for name, field in model.model_fields.items()]
 
 
 def suggestion(word: str, known: list[str]) -> str:

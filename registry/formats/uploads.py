@@ -143,9 +143,10 @@ def _add_manifest(folder: Folder, manifest: Any) -> None:
         folder.has_lines = False
         name = "addon.yaml" if "addons" in manifest else "manifest.json"
         try:
-            folder.add(name, jsontext.dumps(manifest))
+            data = jsontext.dumps(manifest)
         except Invalid as error:
-            raise (error if error.code == "invalid_package" else folder.refusal(name, error.message)) from None
+            raise folder.refusal(name, error.message) from None
+        folder.add(name, data)
     elif isinstance(manifest, str):
         text = manifest.removeprefix("\ufeff")
         is_addon = "\naddons:" in "\n" + text

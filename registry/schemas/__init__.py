@@ -12,7 +12,7 @@ import orjson
 
 from foundation import jsontext
 from foundation.errors import Invalid
-from registry.schemas import checks, cost, helpers
+from registry.schemas import checks, cost, helpers, pointers
 
 MASK = "[write-only]"
 MAX_BYTES = 2**20
@@ -23,7 +23,10 @@ CHECK_SECONDS_PER_BYTE = 0.5 / 2**20
 # In the units of `cost.estimate`, times the value's size in bytes. Each is some tens of milliseconds at worst.
 _QUICK = {"is_valid": 2_000_000, "errors": 20_000, "write_only": 20_000}
 _QUICK_SCHEMA_BYTES = 2**16
-_TOO_COSTLY = "it takes too long to check against the schema"
+_TOO_COSTLY = (
+    "it takes too long to check against the schema: "
+    f"the limit is {CHECK_SECONDS} seconds, and {CHECK_SECONDS_PER_BYTE * 2**20} more for each MiB"
+)
 
 
 class Schema:
@@ -54,16 +57,12 @@ class Schema:
         if not self._has_write_only:
             return value, []
         try:
-            pointers = self._check("write_only", value)
+            places = self._check("write_only", value)
         except helpers.TooCostly:
             raise Invalid(f"arguments: {_TOO_COSTLY}", code="invalid_arguments") from None
         root, hidden = {"": copy.deepcopy(value)}, []
-        for pointer in sorted(pointers, key=len, reverse=True):
-            *steps, last = (step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/"))
-            holder: Any = root
-            for step in steps:
-                holder = holder[int(step) if isinstance(holder, list) else step]
-            key = int(last) if isinstance(holder, list) else last
+        for pointer in sorted(places, key=len, reverse=True):
+            *_, (holder, key) = pointers.walk(root, "/" + pointer)
             hidden.append(holder[key])
             holder[key] = MASK
         return root[""], hidden
@@ -111,4 +110,5 @@ def faults(schema: dict[str, Any] | bool) -> list[checks.Error]:
     try:
         return [(path, message) for path, message in helpers.ask("faults", text, b"null", COMPILE_SECONDS, 0)]
     except helpers.TooCostly:
-        return [([], "the schema takes too long to compile: simplify its patterns and references")]
+        advice = "simplify its patterns and references"
+        return [([], f"the schema takes too long to compile, more than {COMPILE_SECONDS} seconds: {advice}")]

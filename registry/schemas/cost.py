@@ -5,6 +5,8 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
+from registry.schemas import pointers
+
 UNBOUNDED = math.inf
 
 _MAX_COMPILING = 20_000
@@ -97,10 +99,8 @@ class _Estimate:
     def _resolve(self, reference: Any) -> Any:
         if not isinstance(reference, str) or not reference.startswith("#/"):
             raise _Unbounded
-        node = self._root
-        for step in unquote(reference[2:]).split("/"):
-            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-            self._stay_in_resource(node)
+        for holder, key in pointers.walk(self._root, unquote(reference)):
+            self._stay_in_resource(node := holder[key])
         return node
 
     def _pattern(self, pattern: str) -> int:

@@ -15,7 +15,7 @@ DEPENDENCIES = {"effect": "4.2.3", "esbuild": "0.28.2", "zod": "4.6.7"}
 """The versions that a new package pins."""
 
 _SDK = Path(__file__).parent / "js" / "sdk"
-_MOST_SECONDS = 120
+MOST_SECONDS = 120
 
 
 class BundleFailed(Exception):
@@ -47,9 +47,9 @@ def bundle(folder: Path, entry: str) -> dict[str, bytes]:
         raise failed("this imports npm packages, and bundling them needs Node.js: install it")
     command = [node, str(_SDK / "bundle.mjs"), entry, BUNDLE]
     try:
-        done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=_MOST_SECONDS)
+        done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", timeout=MOST_SECONDS)
     except subprocess.TimeoutExpired:
-        raise failed(f"bundling took longer than {_MOST_SECONDS} seconds") from None
+        raise failed(f"bundling took longer than {MOST_SECONDS} seconds") from None
     if "Cannot find module 'esbuild'" in done.stderr:
         packages = " ".join(f"{name}@{version}" for name, version in DEPENDENCIES.items())
         raise failed(f"this imports npm packages, and bundling them needs esbuild: run `npm install {packages}`")

@@ -21,7 +21,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 Answer = tuple[Any, bytes]
 
 MOST_HEAD_BYTES = 2**20
-MOST_BUILTIN_CALLS = 200
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +39,6 @@ class Relay:
         self.session = session
         self.pristine = True
         """The guest has made no other request."""
-        self._builtin_calls = 0
 
     def serve(self, head: memoryview, body: memoryview) -> tuple[bytes, bytes]:
         if self.pristine and not head[:12].tobytes().startswith(self.same_in_every_call):
@@ -82,9 +80,8 @@ class Relay:
         call = self.session.invocation.call_builtin
         if call is None:
             raise Refusal(f'This action declares no built-in tools, so it can\'t call "{name}".')
-        self._builtin_calls += 1
-        if self._builtin_calls > MOST_BUILTIN_CALLS or len(arguments) > self.session.limits.output_bytes:
-            raise Refusal(f"A call can use built-in tools {MOST_BUILTIN_CALLS} times, within its output limit.")
+        if len(arguments) > (most := self.session.limits.output_bytes):
+            raise Refusal(f"The arguments of a built-in tool can be at most {most:,} bytes, the call's output limit.")
         if not isinstance(name, str) or not isinstance(orjson.loads(arguments), dict):
             raise Refusal("gateway.call takes a tool's name and an object of arguments.", name="TypeError")
         try:

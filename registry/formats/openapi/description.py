@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 from registry.formats import documents
 from registry.formats.problems import InvalidPackage
+from registry.schemas import pointers
 from runtime.sandbox.types import Problem
 
 MAX_BYTES = 32 * 2**20
@@ -46,25 +47,29 @@ class Description:
     def at(self, reference: Any) -> Any:
         if not isinstance(reference, str) or not reference.startswith("#/"):
             raise Unsupported(f'"{reference}" refers outside this file: bundle the description into one file first')
-        node = self.document.value
         try:
-            for step in unquote(reference[2:]).split("/"):
-                node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
+            *_, (holder, key) = pointers.walk(self.document.value, unquote(reference))
         except (LookupError, TypeError, ValueError):
             raise Unsupported(f'"{reference}" refers to nothing') from None
-        return node
+        return holder[key]
 
     def resolved(self, node: Any, what: str) -> dict[str, Any]:
         """The object that `node` is or refers to."""
         beside: dict[str, Any] = {}
-        for _ in range(_MAX_HOPS):
-            if not isinstance(node, dict):
-                raise Unsupported(f"{what} is not an object")
-            beside = {key: value for key, value in node.items() if key != "$ref" and value is not None} | beside
+        for _ in range(_MAX_HOPS + 1):
+            beside = {
+                key: value for key, value in mapped(node, what).items() if key != "$ref" and value is not None
+            } | beside
             if "$ref" not in node:
                 return beside
             node = self.at(node["$ref"])
-        raise Unsupported(f"the references of {what} go round in a circle")
+        raise Unsupported(f"the references of {what} go round in a circle, or on for more than {_MAX_HOPS} steps")
+
+
+def mapped(node: Any, what: str) -> dict[str, Any]:
+    if not isinstance(node, dict):
+        raise Unsupported(f"{what} is not an object")
+    return node
 
 
 def listed(node: Any, what: str) -> list[Any]:

@@ -11,7 +11,9 @@ from typing import Any
 
 import ada_url
 
+from foundation import jsontext
 from foundation.errors import Invalid
+from registry.formats.detection import MAX_MANIFEST_BYTES
 from registry.formats.openapi.conversion import Converter
 from registry.formats.openapi.description import Description, Unsupported
 from registry.formats.openapi.operations import Request
@@ -19,9 +21,10 @@ from registry.formats.openapi.security import Security
 from registry.formats.problems import printable
 from registry.formats.sections import MAX_ACTIONS, MAX_TEXT, NAME, suggestion
 from runtime.sandbox import hosts
+from runtime.sandbox.types import SAFE_METHODS
 
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
-_SAFE_METHODS = ("get", "head", "options")
+_CHOOSE_FEWER = "Use --operation or --tag."
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,9 @@ def convert(
     imported, security, converter = Imported(), Security(description), Converter(description)
     actions: list[dict[str, Any]] = []
     plans: dict[str, dict[str, Any]] = {}
+    room = MAX_MANIFEST_BYTES
     for operation in _chosen(list(_operations(description, imported)), only, tags):
+        description.document.check_time()
         request = Request(description)
         try:
             _check_reachable(operation, description, base_url)
@@ -79,6 +84,9 @@ def convert(
             imported.unsupported.append(Remark(f"{name} callbacks", "a tool can't receive requests"))
         plans[name] = request.plan
         actions.append(_action(name, operation, schema))
+        # Each action gets a copy of every schema that it refers to, so a small file can make a very large manifest.
+        if (room := room - len(jsontext.dumps([actions[-1], request.plan]))) < 0:
+            raise Invalid(f"The manifest would be larger than {MAX_MANIFEST_BYTES // 2**20} MiB. {_CHOOSE_FEWER}")
     if not actions:
         raise Invalid("\n".join(["No operation can be imported.", *map(str, imported.unsupported)]))
     if isinstance(webhooks := description.root.get("webhooks"), dict) and not (only or tags):
@@ -164,7 +172,7 @@ def _chosen(operations: list[_Operation], only: Sequence[str], tags: Sequence[st
         if not (only or tags) or any(fnmatchcase(each.name, x) for x in only) or set(tags) & set(each.tags)
     ]
     if len(chosen) > MAX_ACTIONS:
-        raise Invalid(f"A package has at most {MAX_ACTIONS} actions, not {len(chosen)}. Use --operation or --tag.")
+        raise Invalid(f"A package has at most {MAX_ACTIONS} actions, not {len(chosen)}. {_CHOOSE_FEWER}")
     return chosen
 
 
@@ -197,7 +205,7 @@ def _action(name: str, operation: _Operation, schema: dict[str, Any]) -> dict[st
         "name": summary.partition("\n")[0][:200],
         "description": _text("\n\n".join(dict.fromkeys(filter(None, parts))))
         or _text(f"{operation.method.upper()} {operation.path}"),
-        "readOnlyHint": operation.method in _SAFE_METHODS,
+        "readOnlyHint": operation.method.upper() in SAFE_METHODS,
         "inputSchema": schema,
     }
 

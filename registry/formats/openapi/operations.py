@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from registry.formats.openapi.description import Description, Unsupported, listed
+from registry.formats.openapi.description import Description, Unsupported, listed, mapped
 from registry.formats.openapi.security import HEADER_NAME
 
 _STYLES = {
@@ -91,9 +91,7 @@ class Request:
         self._argument(argument, schema, parameter, required=place == "path" or parameter.get("required") is True)
 
     def _body(self, body: dict[str, Any]) -> None:
-        content = {
-            name: media or {} for name, media in self._map(body.get("content", {}), "the body's content").items()
-        }
+        content = {name: media or {} for name, media in mapped(body.get("content", {}), "the body's content").items()}
         offered = [(kind, name) for kind in _BODY_KINDS for name in content if _kind(name) == kind]
         if not offered:
             if content:
@@ -115,14 +113,14 @@ class Request:
     def _fields(self, kind: str, media: dict[str, Any]) -> dict[str, dict[str, Any]]:
         """How each field of a form is sent, where that is not the default."""
         fields: dict[str, dict[str, Any]] = {}
-        for name, given in self._map(media.get("encoding", {}), "the body's encoding").items():
+        for name, given in mapped(media.get("encoding", {}), "the body's encoding").items():
             encoding = self.description.resolved(given or {}, "the body's encoding")
             if encoding.keys() & {"style", "explode", "allowReserved"}:
                 fields[name] = _style("query", name, encoding)
             elif isinstance(stated := encoding.get("contentType"), str):
                 fields[name] = {"type": stated.partition(",")[0].strip(), "json": _kind(stated) == "json"}
         for schema in self._branches(media.get("schema", {}), "allOf", "anyOf", "oneOf") if kind == "multipart" else ():
-            for name, inner in self._map(schema.get("properties", {}), "properties").items():
+            for name, inner in mapped(schema.get("properties", {}), "properties").items():
                 if any(map(_is_file, self._branches(inner, "allOf", "anyOf", "oneOf", "items"))):
                     fields.setdefault(name, {})["file"] = True
         return fields
@@ -141,20 +139,14 @@ class Request:
     def _accept(self, operation: dict[str, Any]) -> None:
         types = [
             media_type
-            for status, response in self._map(operation.get("responses", {}), "responses").items()
+            for status, response in mapped(operation.get("responses", {}), "responses").items()
             if status.startswith("2") and isinstance(response, dict) and str(response.get("$ref", "#")).startswith("#")
-            for media_type in self._map(self.description.resolved(response, "a response").get("content", {}), "content")
+            for media_type in mapped(self.description.resolved(response, "a response").get("content", {}), "content")
         ]
         if types and all(media_type.startswith("text/event-stream") for media_type in types):
             raise Unsupported("it answers only with a stream of events")
         if accepted := next((name for name in types if _kind(name) == "json"), types[0] if types else None):
             self.plan["accept"] = accepted
-
-    @staticmethod
-    def _map(node: Any, what: str) -> dict[str, Any]:
-        if not isinstance(node, dict):
-            raise Unsupported(f"{what} is not an object")
-        return node
 
 
 def _is_file(schema: dict[str, Any]) -> bool:

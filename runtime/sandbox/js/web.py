@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import hmac
+from functools import cached_property
 from typing import Any
 
 import ada_url
@@ -58,17 +59,18 @@ class WebRelay(Relay):
 
     @operation
     def import_key(self, data: bytes, key_format: str, algorithm: dict[str, Any], jwk: dict[str, Any] | None) -> Answer:
-        return self._keys().add(data, key_format, algorithm, jwk), b""
+        return self._keys.add(data, key_format, algorithm, jwk), b""
 
     @operation
     def sign(self, data: bytes, key: int, algorithm: str) -> Answer:
-        return None, self._keys().sign(key, _hash(algorithm), data)
+        return None, self._keys.sign(key, _hash(algorithm), data)
 
     @operation
     def verify(self, data: bytes, key: int, algorithm: str, signature: str) -> Answer:
-        return self._keys().verify(key, _hash(algorithm), data, bytes.fromhex(signature)), b""
+        return self._keys.verify(key, _hash(algorithm), data, bytes.fromhex(signature)), b""
 
+    @cached_property
     def _keys(self) -> Any:
-        from runtime.sandbox.js.keys import Keys
+        from runtime.sandbox.js.keys import Keys  # It loads OpenSSL's bindings, which few tools need.
 
-        return self.__dict__.setdefault("_key_ring", Keys())
+        return Keys()

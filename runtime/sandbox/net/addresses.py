@@ -72,7 +72,7 @@ def resolve(name: str, workspace: str) -> Generator[Wait, None, tuple[str, ...]]
         lookup = _lookups.get(name)
         if lookup is None or (lookup.done() and lookup.exception()):
             if _under_way[workspace] >= MOST_LOOKUPS:
-                raise OSError("too many names are being looked up")
+                raise OSError(f"too many names are being looked up: at most {MOST_LOOKUPS} can be at once")
             lookup = Future()
             threading.Thread(target=_answer, args=(lookup, name, workspace), name="sandbox-dns", daemon=True).start()
             _lookups[name] = lookup

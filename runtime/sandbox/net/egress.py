@@ -117,8 +117,7 @@ class Egress:
         """Begins a request. Its response, or why there is none, comes from `wait` under the same `key`."""
         self.cancel(key)
         self._started += 1
-        if self._started > self._settings.most_requests:
-            raise _denied(f"A call can make at most {self._settings.most_requests} requests.")
+        self._check_count(self._started)
         if len(body) > self._settings.most_body_bytes:
             raise _denied(f"A request's body can be at most {self._settings.most_body_bytes:,} bytes.")
         if not _TOKEN.fullmatch(method) or method.upper() in ("CONNECT", "TRACE", "TRACK"):
@@ -182,6 +181,10 @@ class Egress:
         except Refusal as refusal:
             self._finished.append((key, refusal.with_traceback(None)))
 
+    def _check_count(self, requests: int) -> None:
+        if requests > self._settings.most_requests:
+            raise _denied(f"A call can make at most {self._settings.most_requests} requests.")
+
     def _spend(self, size: int) -> None:
         self._total += size
         if self._total > (most := MOST_BODIES * self._settings.most_body_bytes):
@@ -200,7 +203,7 @@ class Egress:
             if _CONTROL.search(value):
                 raise _invalid(f'The header "{name}" holds a line break or another control character.')
             if (size := size + len(name) + len(value) + 4) > http.MOST_HEADER_BYTES:
-                raise _denied(f"A request's headers can be at most {http.MOST_HEADER_BYTES // 1024} KB.")
+                raise _denied(f"A request's headers can be at most {http.MOST_HEADER_BYTES // 1024} KiB.")
             if name.lower() not in _OURS:
                 headers.append((name.lower(), value))
         return headers
@@ -234,8 +237,7 @@ class Egress:
     def _recorded(
         self, method: str, url: _Url, headers: list[tuple[str, bytes]], body: bytes
     ) -> Generator[Wait, None, http.Reply]:
-        if len(self._records) >= self._settings.most_requests:
-            raise _denied(f"A call can make at most {self._settings.most_requests} requests.")
+        self._check_count(len(self._records) + 1)
         self._records.append(record := _Record(method, url.host, url.target.partition("?")[0]))
         try:
             watch, redact = observing.observer, self._vault.redactor.text

@@ -80,7 +80,7 @@ class Reply:
             if not self.complete:
                 raise OSError(f"the reply is not valid HTTP ({error})") from None
         if self._overhead > MOST_HEADER_BYTES:
-            raise OSError(f"the reply has more than {MOST_HEADER_BYTES // 1024} KB of headers")
+            raise OSError(f"the reply has more than {MOST_HEADER_BYTES // 1024} KiB of headers")
 
     def end(self) -> None:
         """The server closed the connection, which ends a body of unstated length."""

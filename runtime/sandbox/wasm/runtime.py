@@ -15,7 +15,6 @@ from runtime.sandbox.session import Session
 from runtime.sandbox.system.wasi import NAMESPACE, Wasi
 from runtime.sandbox.types import DATA_FOLDER, PACKAGE_FOLDER, ErrorCode, Problem, Program
 
-MOST_MODULE_BYTES = 32 * 2**20
 MOST_COMPILE_SECONDS = 90
 PREOPENS = {DATA_FOLDER: DATA_FOLDER, PACKAGE_FOLDER: PACKAGE_FOLDER, "/tmp": DATA_FOLDER}
 
@@ -27,8 +26,6 @@ def _compile(content: bytes) -> Code | list[str]:
     if not content.startswith(_HEADER):
         what = "a Wasm component" if content.startswith(_HEADER[:4]) else "not a Wasm binary"
         return [f"the file is {what}: build a WASI preview 1 module (the target wasm32-wasip1)"]
-    if len(content) > MOST_MODULE_BYTES:
-        return [f"a Wasm module can be at most {MOST_MODULE_BYTES >> 20} MiB"]
     name = "wasm-" + artefacts.key(sources=("wasm/build.py",), content=content)
     try:
         folder = artefacts.obtain("runtime.sandbox.wasm.build", name, seconds=MOST_COMPILE_SECONDS, content=content)

@@ -73,9 +73,7 @@ def test_a_helper_gives_the_same_answers():
 
 
 def test_a_check_that_would_never_end_is_cut_off():
-    assert (
-        Schema({"pattern": "(?=.*x)a"}).problems("a" * 10**5, "x") == "x: it takes too long to check against the schema"
-    )
+    assert "x: it takes too long to check" in Schema({"pattern": "(?=.*x)a"}).problems("a" * 10**5, "x")
     assert "too long" in Schema({"uniqueItems": True}).problems([2**64 + n for n in range(10_000)], "x")
     assert Schema(FORKS).problems(nested(60), "x") == "x: the value does not fit the schema"
     assert Schema(TREE).problems({}, "x") is None
