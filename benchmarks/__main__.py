@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import chart, comparison, echo, load, stack, wide
+from benchmarks import chart, comparison, echo, load, stack
 from benchmarks.comparison import Line
 from benchmarks.gateway import Gateway
 from toolcrib.stack.background import free_port
@@ -37,18 +37,27 @@ def _calls(gateway: Gateway, tool: str, slow_tool: str, base: load.Target) -> It
     yield comparison.help_screen()
 
 
-def _scale(gateway: Gateway, base: load.Target) -> None:
+def _scale(gateway: Gateway, base: load.Target) -> Line:
     from benchmarks import history
     from toolcrib.pages import tallying
 
-    small, before = wide.list_routes(gateway), comparison.typical(base, [], 16).rate
+    before = comparison.typical(base, [], 16).rate
     history.fill(gateway.owner.workspace, workspaces=1000, tools=10_000, grants=100_000, calls=1_000_000)
     tallying.tally_usage()  # Beat would have done this as the calls came, and not all during the measurement.
     history.settle(gateway.home)
     after = comparison.typical(base, [], 16).rate
     work = "1,000 workspaces, 10,000 tools, 100,000 grants and 1,000,000 past calls"
-    _table(_HEAD, [Line(work, f"{after:,.0f} calls/s", f"Before: {before:,.0f}", after / before, 0.85).cells()])
-    _sizes(["Route, ms", "Before", "With that history"], small, wide.list_routes(gateway))
+    return Line(work, f"{after:,.0f} calls/s", f"Before: {before:,.0f}", after / before, 0.85)
+
+
+def _wide(gateway: Gateway) -> None:
+    from benchmarks import history, wide
+
+    _sizes(["Call, ms", "1 KB", "1 MB"], wide.arguments(gateway, 10**3), wide.arguments(gateway, 10**6))
+    small = wide.everything(gateway, 1)
+    history.crowd(gateway.owner.workspace, 100_000)
+    history.settle(gateway.home)
+    _sizes(["Step, ms", "1 action, few rows", "500 actions, 100,000 rows"], small, wide.everything(gateway, 500))
 
 
 @click.command()
@@ -87,15 +96,12 @@ def main(parts: Sequence[str], chart_file: Path | None) -> None:
             if "endurance" in parts:
                 _table(_HEAD, [comparison.endurance(gateway, base, 100_000).cells()])
             if "wide" in parts:
-                _sizes(["Call, ms", "1 KB", "1 MB"], *(dict(wide.arguments(gateway, size)) for size in (10**3, 10**6)))
-                _sizes(
-                    ["Authoring, ms", "1 action", "500 actions"], *(dict(wide.authoring(gateway, n)) for n in (1, 500))
-                )
+                _wide(gateway)
             for part in ("audit", "pages"):
                 if part in parts:
                     _table([part.title(), "Figure"], import_module(f"benchmarks.{part}").run(home))
             if "scale" in parts:  # Last, since its made-up history is in no Merkle tree.
-                _scale(gateway, base)
+                _table(_HEAD, [_scale(gateway, base).cells()])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Toolcrib, set up with the tools that the benchmarks call."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -31,6 +32,14 @@ export const echo = defineTool({
 _BURNER = "let sum = 0; for (let n = 0; n < 5e6; n++) sum += n; return input.request.params;"
 
 
+def echo_description(operations: int) -> dict[str, Any]:
+    """The echo server, in OpenAPI."""
+    content = {"content": {"application/json": {"schema": SCHEMA}}}
+    operation = {"requestBody": content, "responses": {"200": {"description": "Echo", **content}}}
+    paths = {f"/echo{number}": {"post": {"operationId": f"echo{number}", **operation}} for number in range(operations)}
+    return {"openapi": "3.1.0", "info": {"title": "Echo", "version": "1"}, "paths": paths}
+
+
 @dataclass
 class Gateway:
     home: Home
@@ -47,15 +56,21 @@ class Gateway:
             owner.post("grants/", {"subject": agent["subject"], "tool": tool, "mode": "allow"})
         return owner.using(agent["token"])
 
-    def _manifest(self, package: str, kind: str, entry: str) -> dict[str, Any]:
+    def manifest(self, package: str, kind: str, entry: str) -> dict[str, Any]:
         network = {"hosts": [self.echo_url.removeprefix("http://")]}
         return {"packageId": package, "runtime": {"kind": kind, "entry": entry}, "network": network}
 
     def publish(
-        self, package: str, actions: list[str], source: str = _JS, kind: str = "javascript", owner: Client | None = None
+        self,
+        package: str,
+        actions: list[str],
+        source: str = _JS,
+        kind: str = "javascript",
+        owner: Client | None = None,
+        **keys: Any,
     ) -> list[str]:
         owner = owner or self.owner
-        manifest = self._manifest(package, kind, "main.py" if kind == "python" else "main.js")
+        manifest = self.manifest(package, kind, "main.py" if kind == "python" else "main.js") | keys
         manifest["actions"] = [{"id": name, "description": "Echo the text.", "inputSchema": SCHEMA} for name in actions]
         owner.post(
             "packages/",
@@ -80,28 +95,21 @@ class Gateway:
         [tool] = self.publish("burner", ["burn"], _BURNER, owner=owner)
         return self.agent_with([tool], owner), tool
 
-    def command(self, *words: object) -> str:
+    def command(self, *words: object, typed: str = "") -> str:
         command = [sys.executable, "-P", "-m", "toolcrib", *map(str, words)]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+        environment = {**os.environ, "TOOLCRIB_HOME": str(self.home.path)}
+        done = subprocess.run(command, input=typed, env=environment, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{words} failed: {done.stdout}{done.stderr}")
+        return done.stdout
 
     def _pushed(self, folder: Path) -> str:
-        [tool] = json.loads(self.command("push", folder, "--publish", "--json", "--home", self.home.path))["tools"]
+        [tool] = json.loads(self.command("push", folder, "--publish", "--json"))["tools"]
         return str(tool)
 
     def openapi_tool(self) -> load.Target:
-        content = {"content": {"application/json": {"schema": SCHEMA}}}
-        operation = {
-            "operationId": "echo",
-            "requestBody": content,
-            "responses": {"200": {"description": "Echo", **content}},
-        }
-        document = {
-            "openapi": "3.1.0",
-            "info": {"title": "Echo", "version": "1"},
-            "paths": {"/echo": {"post": operation}},
-        }
         with tempfile.TemporaryDirectory() as folder:
-            (file := Path(folder, "openapi.json")).write_text(json.dumps(document))
+            (file := Path(folder, "openapi.json")).write_text(json.dumps(echo_description(1)))
             self.command(
                 "import-openapi", file, "--id", "imported", "--base-url", self.echo_url, "--out", f"{folder}/out"
             )
@@ -116,7 +124,7 @@ class Gateway:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "package.json").write_text(json.dumps({"private": True, "dependencies": dict(DEPENDENCIES)}))
-            (folder / "manifest.json").write_text(json.dumps(self._manifest("zod", "module", "main.ts")))
+            (folder / "manifest.json").write_text(json.dumps(self.manifest("zod", "module", "main.ts")))
             (folder / "main.ts").write_text(_ZOD.replace("URL", self.echo_url))
             subprocess.run(["npm", "install", "--silent", "--no-audit", "--no-fund"], cwd=folder, check=True)
             return self.over_mcp(self._pushed(folder))

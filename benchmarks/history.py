@@ -7,16 +7,22 @@ from django.db import connection
 from django.db.models import Model
 
 from audit.models import Event, Log, Payload
+from benchmarks import audit
 from registry.grants.models import Grant
-from registry.models import Tool
+from registry.models import Descriptor, Tool
+from runtime.approvals.models import Request
 from runtime.calls.models import Call
 from toolcrib.home import Home
+from toolcrib.pages import tallying
 from toolcrib.stack.configuration import ADMINISTRATOR, lay_out
-from workspaces.models import Subject, Workspace
+from workspaces.models import Subject, Token, Turn, Workspace
 
 # A tenth of everything belongs to the workspace that is measured, and the rest to the others.
 _SOME_WORKSPACE = "CASE WHEN n %% 10 = 0 THEN t.workspace_id ELSE spaces[1 + n %% cardinality(spaces)] END"
 _PAST_ID = "uuidv7((n - %(count)s - 1) * interval '2 seconds')"
+_PAST_TIME = "now() + (n - %(count)s - 1) * interval '2 seconds'"
+_PAST_NAMES = {"name": "'pkg:past:' || n", "mcp_name": "'pkg_past_' || n", "action": "'past' || n"}
+_OLDEST_INSTANCE = "(SELECT id FROM registry_instance WHERE workspace_id = t.workspace_id ORDER BY id LIMIT 1)"
 
 
 def _copy(row: Model, count: int, source: str = "generate_series(1, %(count)s) AS n", **columns: str) -> None:
@@ -41,8 +47,7 @@ def fill(slug: str, *, workspaces: int, tools: int, grants: int, calls: int) -> 
     _copy(
         Workspace.objects.get(slug=slug), workspaces, unused, id="uuidv7()", log_id="log.id", slug="'past-' || log.id"
     )
-    named = {"name": "'pkg:past:' || n", "mcp_name": "'pkg_past_' || n", "action": "'past' || n"}
-    _copy(Tool.objects.get(pk=call.tool_id), tools, id="uuidv7()", workspace_id=_SOME_WORKSPACE, **named)
+    _copy(Tool.objects.get(pk=call.tool_id), tools, id="uuidv7()", workspace_id=_SOME_WORKSPACE, **_PAST_NAMES)
     agents = grants // tools
     _copy(Subject.objects.get(pk=call.subject_id), agents, id="uuidv7()", name="'Past agent'")
     pairs = "registry_tool AS tool JOIN workspaces_subject AS agent"
@@ -54,7 +59,7 @@ def fill(slug: str, *, workspaces: int, tools: int, grants: int, calls: int) -> 
         calls,
         id=_PAST_ID,
         workspace_id=_SOME_WORKSPACE,
-        created_at="now() + (n - %(count)s - 1) * interval '2 seconds'",
+        created_at=_PAST_TIME,
     )
     for event in Event.objects.filter(call=call.id):
         _copy(
@@ -62,6 +67,32 @@ def fill(slug: str, *, workspaces: int, tools: int, grants: int, calls: int) -> 
         )
     for payload in Payload.objects.filter(event__call=call.id):
         _copy(payload, calls, event_id=_PAST_ID)
+
+
+def crowd(slug: str, rows: int) -> None:
+    """Give one workspace so many of each thing that use piles up, and a tenth as many of what people set up."""
+    workspace = Workspace.objects.get(slug=slug)
+    audit.fill(workspace.log_id, rows)
+    past = {"id": _PAST_ID, "created_at": _PAST_TIME}
+    ours = {"workspace": workspace}
+    call = Call.objects.filter(status="succeeded", **ours).latest("pk")
+    _copy(call, rows, **past)
+    _copy(Request.objects.filter(status="approved", **ours).latest("pk"), rows, **past)
+    _copy(Subject.objects.filter(kind="session", **ours).latest("pk"), rows, **past)
+    _copy(Turn.objects.filter(**ours).latest("pk"), rows, **past)
+    _copy(Token.objects.filter(subject__kind="session", **ours).latest("pk"), rows, digest="md5(n::text)", **past)
+    _copy(Descriptor.objects.filter(**ours).earliest("pk"), rows, **past)
+    _copy(Tool.objects.get(pk=call.tool_id), rows // 10, instance_id=_OLDEST_INSTANCE, **past, **_PAST_NAMES)
+    _copy(Subject.objects.get(pk=call.subject_id), rows // 10, name="'Past agent'", **past)
+    agents = "generate_series(1, 10) AS n, workspaces_subject AS agent"
+    _copy(
+        Grant.objects.filter(**ours).earliest("pk"),
+        rows,
+        f"{agents} JOIN workspaces_workspace AS w ON w.id = agent.workspace_id AND agent.name = 'Past agent'",
+        id="uuidv7()",
+        subject_id="agent.id",
+    )
+    tallying.catch_up(workspace)
 
 
 def settle(home: Home) -> None:
