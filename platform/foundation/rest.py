@@ -1,5 +1,6 @@
 """The REST API's conventions: exact JSON, strict bodies, cursors and one shape of error."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import IO, Any, TypeVar
@@ -15,7 +16,19 @@ from foundation.errors import DatabaseDown, Invalid, NotFound, Refusal, TooLarge
 
 Handler = TypeVar("Handler")
 
+MAX_VALUES = 2_000_000
+MAX_ITEMS = 10_000
+"""In a list or a map whose field states no limit of its own."""
 _MOST_PROBLEMS = 50
+_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+
+
+def _check_values(text: bytes) -> None:
+    """Before it is parsed: as objects, small values take thirty times the memory of their text."""
+    if len(text) > MAX_VALUES:
+        bare, strings = _STRING.subn(b"", text, MAX_VALUES + 1)
+        if strings > MAX_VALUES or sum(map(bare.count, b",:[{")) >= MAX_VALUES:
+            raise TooLarge(f"The request's body has more than {MAX_VALUES} keys and values.")
 
 
 class ExactJSONParser(parsers.BaseParser):
@@ -23,7 +36,8 @@ class ExactJSONParser(parsers.BaseParser):
 
     def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
         # `body` enforces Django's size limit, which reading the stream would not.
-        return jsontext.loads(parser_context["request"].body)
+        _check_values(text := parser_context["request"].body)
+        return jsontext.loads(text)
 
 
 class Body(serializers.Serializer[Any]):
@@ -37,8 +51,8 @@ class Body(serializers.Serializer[Any]):
             )
         # DRF would check every item of a list before its length.
         for name, field in self.fields.items() if isinstance(data, Mapping) else ():
-            most, given = getattr(field, "max_length", None), data.get(name)
-            if most and isinstance(given, list) and len(given) > most:
+            most, given = getattr(field, "max_length", None) or MAX_ITEMS, data.get(name)
+            if hasattr(field, "child") and isinstance(given, list | dict) and len(given) > most:
                 raise serializers.ValidationError({name: f"Ensure this field has no more than {most} elements."})
         return super().to_internal_value(data)
 

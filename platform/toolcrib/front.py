@@ -17,7 +17,7 @@ from django.urls import Resolver404, get_resolver, resolve
 from starlette.types import Message, Receive, Scope, Send
 
 from foundation.database import in_thread
-from foundation.errors import Fault, TooLarge
+from foundation.errors import Fault, Overloaded, TooLarge
 from foundation.rest import as_refusal, refusal_response
 from foundation.routing import API
 from runtime.calls import waiting
@@ -27,7 +27,12 @@ from workspaces import credentials
 
 ANONYMOUS_BODY_BYTES = 2 * 2**20
 BODY_SECONDS = 120
+ARRIVING_BYTES = 256 * 2**20
+"""Of all the bodies that are still being sent. Past it, only small ones are read."""
+_SMALL_BODY_BYTES = 2**16
 _THREADS = 6
+
+_arriving = 0
 
 logger = logging.getLogger(__name__)
 
@@ -102,6 +107,7 @@ def _event_loop_handler(method: str, path: str) -> Callable[[ASGIRequest], Await
 
 async def _read_body(receive: Receive, declared: int, limit: int, authorization: str) -> bytes:
     """Read here, so that a slow sender holds no thread. Only someone with a token may send much."""
+    global _arriving
     parts: list[bytes] = []
     size, allowed = 0, ANONYMOUS_BODY_BYTES
     more = True
@@ -120,9 +126,16 @@ async def _read_body(receive: Receive, declared: int, limit: int, authorization:
                     raise _Gone
                 parts.append(message.get("body", b""))
                 size += len(parts[-1])
+                _arriving += len(parts[-1])
+                if size > _SMALL_BODY_BYTES and _arriving > ARRIVING_BYTES:
+                    raise Overloaded(
+                        f"More than {ARRIVING_BYTES} bytes of bodies are on their way here.", retry_after=5
+                    )
                 more = message.get("more_body", False)
     except TimeoutError:
         raise _Gone from None
+    finally:
+        _arriving -= size
 
 
 async def _require_token(authorization: str) -> None:
