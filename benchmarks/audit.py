@@ -27,7 +27,7 @@ from audit.models import Event, Head
 from audit.review import tallies
 from audit.review.reports import REPORTS
 from foundation.batching import Row
-from foundation.ids import new_id
+from foundation.ids import first_id_at, new_id
 from toolcrib.home import Home
 from workspaces.actors import Actor
 from workspaces.models import User
@@ -108,7 +108,7 @@ def _call(chance: random.Random, grant: Row, person: str, digests: dict[str, str
 
 
 def _dated(row: Row, when: datetime) -> Row:
-    event_id = str(UUID(int=sql.first_id_at(when).int | UUID(row["event_id"]).int & (2**80 - 1)))
+    event_id = str(UUID(int=first_id_at(when).int | UUID(row["event_id"]).int & (2**80 - 1)))
     event = orjson.loads(row["event_line"]) | {"id": event_id, "time": when}
     line = orjson.dumps(event, option=orjson.OPT_UTC_Z).decode()
     return row | {"event_id": event_id, "event_time": when, "event_line": line}

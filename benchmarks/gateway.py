@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 from benchmarks import load
 from toolcrib.client import Client
 from toolcrib.home import Home
+from toolcrib.stack.background import TOOLCRIB
 
 SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 
@@ -96,7 +96,7 @@ class Gateway:
         return self.agent_with([tool], owner), tool
 
     def command(self, *words: object, typed: str = "") -> str:
-        command = [sys.executable, "-P", "-m", "toolcrib", *map(str, words)]
+        command = [*TOOLCRIB, *map(str, words)]
         environment = {**os.environ, "TOOLCRIB_HOME": str(self.home.path)}
         done = subprocess.run(command, input=typed, env=environment, capture_output=True, text=True)
         if done.returncode:

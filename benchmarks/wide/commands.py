@@ -7,7 +7,18 @@ from pathlib import Path
 from benchmarks.gateway import echo_description
 from benchmarks.wide.tour import Tour, new_name
 
-NOT_TIMED = {"up", "web", "worker", "beat", "mcp", "demo", "audit resume", "credentials", "rotate-keys", "reset-account"}
+NOT_TIMED = {
+    "up",
+    "web",
+    "worker",
+    "beat",
+    "mcp",
+    "demo",
+    "audit resume",
+    "credentials",
+    "rotate-keys",
+    "reset-account",
+}
 """Servers, and what would disturb the stack that the other steps use."""
 
 _GIVEN = '{"text": "a"}'
