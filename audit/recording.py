@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -86,8 +86,15 @@ def draft(
 
 def record(log_id: UUID, kind: EventType, **fields: Any) -> UUID:
     """Write an event, with the `fields` of `draft`, and return its id."""
+    [event_id] = record_all(log_id, kind, [fields])
+    return event_id
+
+
+def record_all(log_id: UUID, kind: EventType, each: Iterable[Mapping[str, Any]]) -> list[UUID]:
+    """Write an event for `each` set of fields, in one statement."""
     if not connection.in_atomic_block:
         raise RuntimeError(f"{kind.name} must be recorded in the transaction of its change")
-    row = draft(kind, **fields)
-    _RECORD.run({**row, "log_id": log_id})
-    return UUID(row["event_id"])
+    rows = [{**draft(kind, **fields), "log_id": log_id} for fields in each]
+    if rows:
+        _RECORD.run_all(rows)
+    return [UUID(row["event_id"]) for row in rows]

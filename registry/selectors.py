@@ -1,5 +1,6 @@
 """Reading the registry, as far as a person may see."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
@@ -99,11 +100,19 @@ def tools_with_code(among: QuerySet[Tool] | None = None) -> QuerySet[Tool]:
     return found.select_related("descriptor__bundle__package").defer("descriptor__bundle__manifest")
 
 
+def find_tools(
+    workspace_id: UUID, workspace_slug: str, spellings: Iterable[str], among: QuerySet[Tool] | None = None
+) -> dict[str, Tool]:
+    """The tool for each of the spellings that names one."""
+    local = {spelling: name for spelling in spellings if (name := names.local_spelling(workspace_slug, spelling))}
+    named = Q(name__in=local.values()) | Q(mcp_name__in=local.values())
+    rows = tools_with_code(among).filter(named, workspace_id=workspace_id, deleted_at=None).order_by("-pk")
+    by_name = {name: row for row in rows for name in (row.name, row.mcp_name)}
+    return {spelling: by_name[name] for spelling, name in local.items() if name in by_name}
+
+
 def find_tool(workspace_id: UUID, workspace_slug: str, spelling: str) -> Tool | None:
-    name = names.local_spelling(workspace_slug, spelling)
-    if name is None:
-        return None
-    return tools_with_code().filter(Q(name=name) | Q(mcp_name=name), workspace_id=workspace_id, deleted_at=None).first()
+    return find_tools(workspace_id, workspace_slug, [spelling]).get(spelling)
 
 
 def secrets(person: User | None) -> QuerySet[Secret]:

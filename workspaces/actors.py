@@ -1,5 +1,6 @@
 """Who makes a change, and how the change is recorded in their name."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
@@ -50,9 +51,14 @@ SYSTEM = Actor(recording.SYSTEM)
 
 def record(workspace: Workspace, kind: EventType, *, actor: Actor, **fields: Any) -> UUID:
     """Write an event, with the `fields` of `audit.recording.draft`, to the workspace's log."""
-    fields.setdefault("call", actor.call_id)
+    [event_id] = record_all(workspace, kind, [fields], actor=actor)
+    return event_id
+
+
+def record_all(workspace: Workspace, kind: EventType, each: Iterable[dict[str, Any]], *, actor: Actor) -> list[UUID]:
+    common: dict[str, Any] = {"actor": actor.ref, "call": actor.call_id}
     if actor.person:
-        fields.setdefault("person", actor.person.id)
+        common["person"] = actor.person.id
         if actor.ref != actor.person.ref:
-            fields["on_behalf_of"] = actor.person.ref
-    return recording.record(workspace.log_id, kind, actor=actor.ref, **fields)
+            common["on_behalf_of"] = actor.person.ref
+    return recording.record_all(workspace.log_id, kind, (common | fields for fields in each))

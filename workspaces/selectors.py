@@ -5,7 +5,7 @@ from uuid import UUID
 
 from allauth.mfa.models import Authenticator
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from foundation.errors import Invalid, NotFound
 from workspaces.actors import Actor
@@ -106,8 +106,8 @@ def roles(workspace: Workspace, person: User) -> list[str]:
 def tokens(person: User | None) -> QuerySet[Token]:
     """One's own and one's agents', and everyone's for those who manage members."""
     managed = workspaces_where(person, Permission.MANAGE_MEMBERS)
-    visible = Q(workspace__in=managed) | Q(subject__person=person, workspace__in=workspaces_of(person))
-    visible |= Q(subject__in=permitted(person, Permission.MANAGE_AGENT, automations(person)))
+    visible = Q(workspace__in=managed) | Exists(subjects(person).filter(pk=OuterRef("subject"), person=person))
+    visible |= Exists(permitted(person, Permission.MANAGE_AGENT, automations(person).filter(pk=OuterRef("subject"))))
     return Token.objects.filter(visible).select_related("subject")
 
 

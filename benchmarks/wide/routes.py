@@ -1,6 +1,7 @@
 """Every route of the REST API."""
 
 import time
+from typing import Any
 
 import urllib3
 
@@ -92,7 +93,7 @@ def _authoring(tour: Tour) -> None:
         route(f"GET {kind}/{{id}}/secrets/", which)
         route(f"POST {kind}/{{id}}/upgrade/", which, version="2", acknowledge=True)
         route(f"DELETE {kind}/{{id}}/secrets/{{name}}/", which, "KEY")
-    named = {"name": f"custom_{name}", "package": name, "action": "a0", "isolated": False}
+    named: dict[str, Any] = {"name": f"custom_{name}", "package": name, "action": "a0", "isolated": False}
     descriptor = [route("POST descriptors/", version=version, **named) for version in ("1", "2")][-1]
     route("POST descriptors/{id}/upgrade/", descriptor["id"], acknowledge=True)
     _rows(tour, "descriptors", descriptor["id"], delete=False)
@@ -117,6 +118,8 @@ def _granting(tour: Tour) -> None:
     _rows(tour, "grants", route("POST grants/", subject=subject, tool=f"pkg:{name}:ask")["id"])
     declared = [{"name": new_name(), "grants": grants}]
     route("POST apply/", agents=declared, expect=route("POST plan/", agents=declared)["digest"])
+    own = tour.owner.get("/api/v1/me/")["subject"]
+    route("POST plan/", grants=[{"subject": own, **grant} for grant in grants])
     route("DELETE agents/{id}/", subject.removeprefix("agent:"))
 
 

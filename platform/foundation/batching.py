@@ -41,9 +41,12 @@ class Statement:
 
     def run(self, row: Row) -> Returned | None:
         """Write one row on Django's connection, and so in the current transaction."""
+        return next(iter(self.run_all([row])), None)
+
+    def run_all(self, rows: Sequence[Row]) -> list[Returned]:
         with django_connection.cursor() as cursor:
-            cursor.execute(self.sql, [_parameter([row])])
-            return cursor.fetchone()
+            cursor.execute(self.sql, [_parameter(rows)])
+            return cursor.fetchall()
 
 
 def _parameter(rows: Sequence[Row]) -> str:

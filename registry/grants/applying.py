@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
+from functools import cache, partial
 from typing import Any
 from unicodedata import normalize
 
@@ -12,10 +13,9 @@ from django.db import transaction
 from foundation import jsontext
 from foundation.errors import Conflict, Invalid, NotFound, NotPermitted
 from registry import selectors
-from registry.grants import services
-from registry.grants.definitions import Change, at, publish_definition, reconcile
+from registry.grants.definitions import Change, at, publish_definition, read_all, reconcile, require_granting
 from registry.grants.terms import Terms
-from registry.models import Instance, Tool
+from registry.models import Instance
 from registry.services import instances
 from workspaces import revisions
 from workspaces.actors import Actor
@@ -115,16 +115,21 @@ def _instance(workspace: Workspace, entry: Entry, actor: Actor) -> Iterator[Chan
 
 def _grants(workspace: Workspace, entries: Sequence[Entry], defined: set[Subject], actor: Actor) -> Iterator[Change]:
     """For each subject and tool that the entries name, they are all of the grants."""
-    wanted: dict[tuple[Subject, Tool], list[Terms]] = defaultdict(list)
+    subjects = []
+    subject_named = cache(partial(find_subject, workspace))
     for index, entry in enumerate(entries):
-        given = dict(entry)
         with at(f"grants[{index}] ({entry['tool']})"):
-            subject = find_subject(workspace, given.pop("subject"))
+            subjects.append(subject := subject_named(entry["subject"]))
             if subject in defined:
                 raise Invalid(f"{subject.name} has its own list of grants in this file. Move this one there.")
-            terms = services.read_terms(workspace, **given, actor=actor)
-            require(actor, Permission.GRANT_TOOL, terms.tool)
-        wanted[subject, terms.tool].append(terms)
-    for (subject, tool), all_terms in wanted.items():
+    found = read_all(
+        workspace, [{key: it for key, it in entry.items() if key != "subject"} for entry in entries], actor
+    )
+    require_granting({terms.tool for terms in found}, actor)  # Even for no change, which would confirm a guess.
+    wanted: dict[Subject, list[Terms]] = defaultdict(list)
+    for subject, terms in zip(subjects, found, strict=True):
+        wanted[subject].append(terms)
+    for subject, theirs in wanted.items():
         with at(f"grants of {subject.name}"):
-            yield from reconcile(subject, subject.grants.filter(tool=tool), all_terms, actor=actor)
+            held = subject.grants.filter(tool__in={terms.tool for terms in theirs})
+            yield from reconcile(subject, held, theirs, actor=actor)

@@ -1,6 +1,6 @@
 """Agent definitions: publishing one makes an agent's grants exactly those that it lists."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -38,21 +38,22 @@ def at(place: str) -> Iterator[None]:
         raise
 
 
-def read_all(workspace: Workspace, entries: Iterable[Mapping[str, Any]], actor: Actor) -> list[Terms]:
-    """Asking whether one tool is visible costs about as much as asking it of all, so that is done once."""
+def read_all(workspace: Workspace, entries: Sequence[Mapping[str, Any]], actor: Actor) -> list[Terms]:
+    """Finding one visible tool costs about as much as finding them all, so that is done once."""
+    spellings = [entry["tool"] for entry in entries]
+    visible = selectors.find_tools(workspace.id, workspace.slug, spellings, selectors.tools(actor.person))
     found = []
-    visible = set(selectors.tools(actor.person).filter(workspace=workspace).values_list("pk", flat=True))
     for index, entry in enumerate(entries):
         with at(f"grants[{index}] ({entry['tool']})"):
             terms = dict(entry)
-            row = services.find_tool(workspace, spelling := terms.pop("tool"))
-            if row.pk not in visible:  # It is hidden, or a built-in tool that had no row until now.
-                row = services.find_visible_tool(workspace, spelling, actor)
+            spelling = terms.pop("tool")
+            # The latter refuses it, unless it is a built-in tool that has no row yet.
+            row = visible.get(spelling) or services.find_visible_tool(workspace, spelling, actor)
             found.append(services.terms_on(row, **terms))
     return found
 
 
-def _require_granting(tools: Collection[Tool], actor: Actor) -> None:
+def require_granting(tools: Collection[Tool], actor: Actor) -> None:
     """In one query, however many they are."""
     wanted = Tool.objects.filter(pk__in=[tool.pk for tool in tools])
     for tool in wanted.exclude(pk__in=permitted(actor.person, Permission.GRANT_TOOL, wanted)).order_by("name"):
@@ -71,11 +72,9 @@ def reconcile(subject: Subject, held: QuerySet[Grant], wanted: Sequence[Terms], 
     tools = {terms.tool for terms in (*unwanted.values(), *missing.values())}
     if not tools:
         return []
-    _require_granting(tools, actor)
+    require_granting(tools, actor)
     services.end_grants(held.filter(pk__in=unwanted), actor=actor)
-    for terms in missing.values():
-        with at(terms.tool.name):
-            services.add_grant(subject, terms, actor=actor, declared=True)
+    services.add_grants(subject, missing.values(), actor=actor, declared=True)
     services.changed.send(Grant, subject=subject, tools=tools, actor=actor)
     name = f"{subject.kind}:{subject.name}"
     return [
@@ -86,7 +85,7 @@ def reconcile(subject: Subject, held: QuerySet[Grant], wanted: Sequence[Terms], 
 
 @transaction.atomic
 def publish_definition(
-    agent: Subject, grants: Iterable[Mapping[str, Any]], *, actor: Actor
+    agent: Subject, grants: Sequence[Mapping[str, Any]], *, actor: Actor
 ) -> tuple[Definition, list[Change]]:
     """Each of `grants` has the keys of `read_terms`. The same set as the latest version makes no new one."""
     if agent.kind not in (SubjectKind.AGENT, SubjectKind.WORKFLOW):

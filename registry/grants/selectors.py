@@ -3,7 +3,7 @@
 from collections import defaultdict
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from registry import implementations
@@ -15,15 +15,15 @@ from registry.selectors import tools_with_code
 from workspaces.callers import Caller
 from workspaces.models import Permission, User, WorkspaceGroup
 from workspaces.permissions import permitted, workspaces_of, workspaces_where
-from workspaces.selectors import automations
+from workspaces.selectors import automations, subjects
 
 
 def grants(person: User | None) -> QuerySet[Grant]:
     """Those that the person could have given, those of their own subjects, and all of them for a reviewer."""
     return Grant.objects.filter(
-        Q(tool__in=permitted(person, Permission.GRANT_TOOL, Tool.objects.all()))
-        | _overseen(person, Permission.REVIEW_LOG)
-        | Q(subject__person=person, workspace__in=workspaces_of(person))
+        _overseen(person, Permission.REVIEW_LOG)
+        | Exists(permitted(person, Permission.GRANT_TOOL, Tool.objects.filter(pk=OuterRef("tool"))))
+        | Exists(subjects(person).filter(pk=OuterRef("subject"), person=person))
     ).select_related("subject", "tool")
 
 

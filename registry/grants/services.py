@@ -1,6 +1,7 @@
 """Giving and revoking grants."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +10,6 @@ from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
-from audit.catalogue import EventType
 from audit.catalogue import grants as events
 from foundation.errors import Conflict, Invalid, NotFound
 from registry import builtins, implementations, selectors
@@ -20,7 +20,7 @@ from registry.grants.terms import Terms
 from registry.models import Tool
 from registry.services.publishing import builtin_tool
 from workspaces import revisions
-from workspaces.actors import Actor, record
+from workspaces.actors import Actor, record_all
 from workspaces.models import Permission, Subject, Workspace
 from workspaces.permissions import authorize
 
@@ -74,7 +74,8 @@ def terms_on(
     return Terms(row, mode, stored, condition or "", expires_at, independent)
 
 
-def _record(kind: EventType, grant: Grant, actor: Actor) -> None:
+def _described(grant: Grant) -> dict[str, Any]:
+    """As the fields of an event."""
     details = {key: value for key, value in (("scope", grant.scope), ("condition", grant.condition)) if value}
     data = {
         "grant": grant.id,
@@ -85,7 +86,7 @@ def _record(kind: EventType, grant: Grant, actor: Actor) -> None:
         "conditional": bool(details),
         "independent": grant.independent,
     }
-    record(grant.workspace, kind, actor=actor, data=data, details=details)
+    return {"data": data, "details": details}
 
 
 @transaction.atomic
@@ -94,25 +95,28 @@ def grant_tool(subject: Subject, tool: str, *, actor: Actor, **terms: Any) -> Gr
     revisions.lock(subject.workspace_id)
     wanted = read_terms(subject.workspace, tool, **terms, actor=actor)
     authorize(actor, Permission.GRANT_TOOL, wanted.tool)
-    grant = add_grant(subject, wanted, actor=actor)
+    [grant] = add_grants(subject, [wanted], actor=actor)
     changed.send(Grant, subject=subject, tools=[grant.tool], actor=actor)
     return grant
 
 
-def add_grant(subject: Subject, terms: Terms, *, actor: Actor, declared: bool = False) -> Grant:
+def add_grants(subject: Subject, wanted: Collection[Terms], *, actor: Actor, declared: bool = False) -> list[Grant]:
     """One step of a change, under the workspace's lock. It checks no permission."""
     assert actor.person is not None
-    if Subject.objects.filter(pk=subject.pk).exclude(suspended_at=None).exists():
+    if wanted and Subject.objects.filter(pk=subject.pk).exclude(suspended_at=None).exists():
         raise Conflict(f"This {subject.kind} was suspended, removed or ended.")
-    if terms.expires_at and terms.expires_at <= timezone.now():
-        raise Invalid("expires_at: This time has passed.")
-    if in_state(subject.grants.filter(tool=terms.tool), "in_force").count() >= MAX_GRANTS_PER_TOOL:
-        raise Conflict(f"A subject can hold {MAX_GRANTS_PER_TOOL} grants on one tool. Revoke some first.")
-    grant = Grant.objects.create(
-        workspace=subject.workspace, subject=subject, created_by=actor.person, declared=declared, **vars(terms)
-    )
-    _record(events.GRANT_CREATED, grant, actor)
-    return grant
+    in_force = in_state(subject.grants.filter(tool__in=[terms.tool for terms in wanted]), "in_force")
+    held = Counter(in_force.values_list("tool", flat=True))
+    for terms in wanted:
+        if terms.expires_at and terms.expires_at <= timezone.now():
+            raise Invalid(f"expires_at: This time has passed, for {terms.tool.name}.")
+        held[terms.tool.pk] += 1
+        if held[terms.tool.pk] > MAX_GRANTS_PER_TOOL:
+            raise Conflict(f"A subject can hold {MAX_GRANTS_PER_TOOL} grants on {terms.tool.name}. Revoke some first.")
+    common = {"workspace": subject.workspace, "subject": subject, "created_by": actor.person, "declared": declared}
+    grants = Grant.objects.bulk_create(Grant(**common, **vars(terms)) for terms in wanted)
+    record_all(subject.workspace, events.GRANT_CREATED, map(_described, grants), actor=actor)
+    return grants
 
 
 @transaction.atomic
@@ -124,10 +128,10 @@ def revoke_grant(grant: Grant, *, actor: Actor) -> None:
 
 def end_grants(grants: QuerySet[Grant], *, actor: Actor) -> None:
     """One step of a change, under the workspace's lock. It checks no permission."""
-    for grant in grants.filter(revoked_at=None).select_related("subject", "tool", "workspace").order_by("pk"):
-        grant.revoked_at = timezone.now()
-        grant.save(update_fields=["revoked_at"])
-        _record(events.GRANT_REVOKED, grant, actor)
+    ending = list(grants.filter(revoked_at=None).select_related("subject", "tool").order_by("pk"))
+    if ending:
+        Grant.objects.filter(pk__in=[grant.pk for grant in ending]).update(revoked_at=timezone.now())
+        record_all(ending[0].workspace, events.GRANT_REVOKED, map(_described, ending), actor=actor)
 
 
 def revoke_all(subject: Subject, actor: Actor, **signal: Any) -> None:

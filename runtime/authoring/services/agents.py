@@ -2,8 +2,9 @@
 
 from django.db import transaction
 
+from registry.grants.definitions import read_all, require_granting
 from registry.grants.models import Mode
-from registry.grants.services import grant_tool
+from registry.grants.services import add_grants
 from runtime.authoring.builtin_tools import MANAGEMENT_TOOLS
 from workspaces.actors import Actor
 from workspaces.models import Permission, Subject, Workspace
@@ -17,6 +18,7 @@ def create_authoring_agent(workspace: Workspace, name: str, *, actor: Actor) -> 
     """The agent and its token. Its grants are `allow`: the tools that need a person ask by themselves."""
     authorize(actor, Permission.CREATE_PACKAGE, workspace)
     agent = create_agent(workspace, name, actor=actor)
-    for tool in MANAGEMENT_TOOLS:
-        grant_tool(agent, tool, mode=Mode.ALLOW, actor=actor)
+    wanted = read_all(workspace, [{"tool": tool, "mode": Mode.ALLOW} for tool in MANAGEMENT_TOOLS], actor)
+    require_granting([terms.tool for terms in wanted], actor)
+    add_grants(agent, wanted, actor=actor)
     return agent, issue_token(agent, actor=actor)[1]
