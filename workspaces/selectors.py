@@ -106,9 +106,9 @@ def roles(workspace: Workspace, person: User) -> list[str]:
 def tokens(person: User | None) -> QuerySet[Token]:
     """One's own and one's agents', and everyone's for those who manage members."""
     managed = workspaces_where(person, Permission.MANAGE_MEMBERS)
-    visible = Q(workspace__in=managed) | Exists(subjects(person).filter(pk=OuterRef("subject"), person=person))
-    visible |= Exists(permitted(person, Permission.MANAGE_AGENT, automations(person).filter(pk=OuterRef("subject"))))
-    return Token.objects.filter(visible).select_related("subject")
+    own = subjects(person).filter(pk=OuterRef("subject"), person=person)
+    overseen = permitted(person, Permission.MANAGE_AGENT, automations(person).filter(pk=OuterRef("subject")))
+    return Token.objects.filter(Q(workspace__in=managed) | Exists(own) | Exists(overseen)).select_related("subject")
 
 
 def invitations(person: User | None) -> QuerySet[Invitation]:
