@@ -131,7 +131,7 @@ def test_a_tool_may_give_its_result_later():
 
 def test_a_plain_tool_is_described():
     described = json.loads(runner.describe(program("module", "export default () => {}")).result)
-    assert described == {"default": True, "tools": [], "subsystems": []}
+    assert described == {"default": True, "tools": []}
 
 
 @pytest.mark.parametrize(

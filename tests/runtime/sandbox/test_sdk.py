@@ -84,21 +84,13 @@ def test_the_schemas_and_gates_are_derived_in_the_sandbox(shop):
     assert problems("module", shop) == []
     described = json.loads(runner.describe(program("module", shop)).result)
     order, count = described["tools"]
-    assert (order["id"], order["approval"], order["subsystem"]) == ("place_order", True, "com.example.shop")
+    assert (order["id"], order["approval"]) == ("place_order", True)
     assert (count["id"], count["approval"], count["description"]) == ("count", False, "Count stock")
     assert count["inputSchema"]["required"] == ["sku"]
     assert count["inputSchema"]["properties"] == {
         "sku": {"type": "string", "description": "Article"},
         "limit": {"type": "number", "default": 50},
     }
-    assert described["subsystems"] == [
-        {
-            "id": "com.example.shop",
-            "name": "Shop",
-            "tools": ["place_order"],
-            "approvals": {"place_order": "user-approval"},
-        }
-    ]
 
 
 def test_zod_parses_the_arguments(shop):

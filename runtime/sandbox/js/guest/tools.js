@@ -16,14 +16,14 @@ function catalogue(exported) {
   for (const subsystem of subsystems) {
     for (const [id, tool] of Object.entries(subsystem.tools)) {
       if (tools.has(id)) throw failure(null, `Two subsystems have a tool named "${id}".`);
-      tools.set(id, { tool, subsystem });
+      tools.set(id, tool);
     }
   }
-  const placed = new Set([...tools.values()].map(({ tool }) => tool));
+  const placed = new Set(tools.values());
   for (const [id, tool] of values) {
     if (tool?.[KIND] !== "tool" || placed.has(tool)) continue;
     if (tools.has(id)) throw failure(null, `The export "${id}" has the name of a different tool in a subsystem.`);
-    tools.set(id, { tool });
+    tools.set(id, tool);
   }
   return { tools, subsystems };
 }
@@ -39,13 +39,11 @@ function override({ zodSchema, jsonSchema }) {
 function inputSchema(id, parameters) {
   const converter = parameters["~standard"].jsonSchema;
   if (!converter) throw failure(null, `The parameters of "${id}" can't give their JSON Schema: use zod 4.2 or later.`);
-  let schema;
   try {
-    schema = converter.input({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any", override } });
+    return converter.input({ target: "draft-2020-12", libraryOptions: { unrepresentable: "any", override } });
   } catch (error) {
     throw failure(null, `The parameters of "${id}" have no JSON Schema: ${error.message}`);
   }
-  return schema;
 }
 
 function describe(exported) {
@@ -54,14 +52,12 @@ function describe(exported) {
   const gated = new Set(subsystems.flatMap(({ tools, approvals }) => Object.keys(approvals).map((id) => tools[id])));
   return {
     default: typeof exported.default === "function",
-    tools: [...tools].map(([id, { tool, subsystem }]) => ({
+    tools: [...tools].map(([id, tool]) => ({
       id,
       description: tool.description,
       inputSchema: inputSchema(id, tool.parameters),
-      subsystem: subsystem?.id ?? null,
       approval: gated.has(tool),
     })),
-    subsystems: subsystems.map(({ id, name, tools, approvals }) => ({ id, name, tools: Object.keys(tools), approvals })),
   };
 }
 
@@ -102,7 +98,7 @@ export async function runModule(exported, onIdle) {
   if (action === DESCRIBE) return finish(describe(exported));
   const shared = { ...context, action, call: gateway.call, secrets: gateway.secrets };
   const defined = catalogue(exported).tools.get(action);
-  if (defined) return runDefined(defined.tool, params, shared);
+  if (defined) return runDefined(defined, params, shared);
   if (typeof exported.default === "function") return runTool(exported.default, params, shared, onIdle);
   throw failure(null, `The module exports no tool named "${action}", and its default export is not a function.`);
 }
