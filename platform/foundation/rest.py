@@ -20,15 +20,13 @@ MAX_VALUES = 2_000_000
 MAX_ITEMS = 10_000
 """In a list or a map whose field states no limit of its own."""
 _MOST_PROBLEMS = 50
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+_KEY_OR_VALUE = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[{]|[^\s,:\[\]{}"]++', re.DOTALL)
 
 
 def _check_values(text: bytes) -> None:
     """Before it is parsed: as objects, small values take thirty times the memory of their text."""
-    if len(text) > MAX_VALUES:
-        bare, strings = _STRING.subn(b"", text, MAX_VALUES + 1)
-        if strings > MAX_VALUES or sum(map(bare.count, b",:[{")) >= MAX_VALUES:
-            raise TooLarge(f"The request's body has more than {MAX_VALUES} keys and values.")
+    if len(text) > MAX_VALUES and next(islice(_KEY_OR_VALUE.finditer(text), MAX_VALUES, None), None):
+        raise TooLarge(f"The request's body has more than {MAX_VALUES} keys and values.")
 
 
 class ExactJSONParser(parsers.BaseParser):
