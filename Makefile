@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo run test test-production test-stack test-docs test-clients test-api test-install lint bench chaos
+.PHONY: install demo run test test-production test-stack test-docs test-limits test-clients test-api test-install lint bench chaos
 
 install: .venv/installed
 
@@ -19,13 +19,16 @@ run: install
 test: install
 	$(BIN)/pytest --numprocesses 3
 
-test-production: test-stack test-docs test-clients test-api test-install
+test-production: test-stack test-docs test-limits test-clients test-api test-install
 
 test-stack: install
-	$(BIN)/pytest $(patsubst %,tests/production/test_%.py,up demo backups machines limits)
+	$(BIN)/pytest $(patsubst %,tests/production/test_%.py,up demo backups machines)
 
 test-docs: install
 	$(BIN)/pytest tests/production/test_manual.py
+
+test-limits: install
+	$(BIN)/pytest tests/production/limits
 
 test-clients test-api test-install: test-%: install
 	$(BIN)/pytest tests/production/test_$*.py
