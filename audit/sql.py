@@ -6,8 +6,6 @@ from typing import Any
 
 from django.db import connection
 
-from foundation.ids import first_id_at  # noqa: F401
-
 
 def rows(query: str, parameters: Any = None) -> list[Any]:
     """Planned afresh each time: a plan that was made for one log, or while a table was small, may not suit."""

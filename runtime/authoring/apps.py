@@ -10,4 +10,3 @@ class AuthoringConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("runtime.authoring.services.testing")  # Workers need its task.
-        import_module("runtime.authoring.services.lapsing")  # It listens for grants and tokens that end.

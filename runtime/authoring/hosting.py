@@ -111,7 +111,7 @@ def _unsigned(text: str, salt: str, seconds: int) -> Any:
 
 def _enter(request: HttpRequest, package_id: UUID) -> HttpResponse:
     person_id, nonce = _unsigned(request.GET.get("ticket", ""), f"ui ticket {package_id}", TICKET_SECONDS)
-    if not cache.add(f"ui ticket {nonce}", True, 2 * TICKET_SECONDS):
+    if not cache.add(f"ui-ticket:{nonce}", True, 2 * TICKET_SECONDS):
         raise Unauthenticated("This link was already used.")
     response = HttpResponseRedirect("/")
     visit = signing.dumps(person_id, salt=f"ui visit {package_id}")

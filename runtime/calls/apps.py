@@ -10,6 +10,6 @@ class CallsConfig(AppConfig):
     name = "runtime.calls"
 
     def ready(self) -> None:
-        for listener in ("followups", "webhooks", "services"):
+        for listener in ("followups", "webhooks", "services.lapsing"):
             import_module(f"{self.name}.{listener}")
         autodiscover_modules("builtin_tools")

@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
+from foundation.display import counted
 from foundation.errors import Overloaded
 from registry.bundles import manifest_of
 from runtime.calls.models import Budget, Call, Period, Spending
@@ -95,7 +96,7 @@ def _check_start(budget: Budget, spending: Spending, *besides: UUID) -> None:
     under_way = _calls_under(budget).filter(due_at__isnull=False, revision__isnull=False).exclude(pk__in=besides)
     kinds = list(under_way.values_list("bundle", "descriptor__action").annotate(count=Count("*")))
     if budget.max_concurrent is not None and sum(count for *_, count in kinds) >= budget.max_concurrent:
-        raise _exceeded(budget, f"{budget.max_concurrent} calls at once", until_period_ends=False)
+        raise _exceeded(budget, f"{counted(budget.max_concurrent, 'call')} at once", until_period_ends=False)
     # A call under way counts at its CPU limit, so that a burst can overshoot by no more than one call.
     reserved = sum(_cpu_limit_us(bundle, action) * count for bundle, action, count in kinds)
     if budget.max_cpu_seconds is not None and spending.cpu_us + reserved >= budget.max_cpu_seconds * 1e6:
@@ -111,7 +112,7 @@ def check_room(budgets: Iterable[Budget], *, starting: bool) -> None:
     for budget in budgets:
         spending = _spending(budget)
         if budget.max_calls is not None and spending.calls >= budget.max_calls:
-            raise _exceeded(budget, f"{budget.max_calls} calls each {budget.period}", until_period_ends=True)
+            raise _exceeded(budget, f"{counted(budget.max_calls, 'call')} each {budget.period}", until_period_ends=True)
         if starting or spending.cpu_us >= (
             math.inf if budget.max_cpu_seconds is None else budget.max_cpu_seconds * 1e6
         ):

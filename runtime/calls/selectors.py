@@ -12,8 +12,8 @@ from runtime.calls.reports import Report, outcome_json
 from runtime.calls.states import Status
 from runtime.sandbox.types import Usage
 from workspaces.actors import Actor
-from workspaces.models import Permission, User, Workspace
-from workspaces.permissions import permitted, workspaces_of
+from workspaces.models import Permission, User
+from workspaces.permissions import permitted, workspaces_of, workspaces_where
 
 
 def own_calls(actor: Actor) -> QuerySet[Call]:
@@ -25,7 +25,7 @@ def own_calls(actor: Actor) -> QuerySet[Call]:
 
 def calls(actor: Actor) -> QuerySet[Call]:
     """Their own, and every call in a workspace that they run."""
-    managed = permitted(actor.person, Permission.MANAGE_WORKSPACE, Workspace.objects.all())
+    managed = workspaces_where(actor.person, Permission.MANAGE_WORKSPACE)
     return own_calls(actor) | Call.objects.filter(Q(workspace__in=managed))
 
 

@@ -53,7 +53,7 @@ def test_an_owner_sets_up_an_agent_tries_it_and_watches_its_budget(space, browse
     for shown in ("Succeeded", "1042", "looked", "1.0.0", "sha256:", "of CPU"):
         expect(page.locator("#outcome")).to_contain_text(shown)
     press(page, "Call")
-    expect(page.locator("#call")).to_contain_text("allows 1 calls each day")
+    expect(page.locator("#call")).to_contain_text("allows 1 call each day")
 
     go(page, "Dashboard")
     follow(page, "See usage")

@@ -1,10 +1,7 @@
 """Cancelling calls, withdrawing them, and closing those whose outcome is unknown."""
 
-from typing import Any
-
 from django.db import transaction
-from django.db.models import Q, QuerySet
-from django.dispatch import receiver
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from audit.catalogue import calls as events
@@ -14,13 +11,12 @@ from runtime.approvals.models import RequestStatus
 from runtime.approvals.services import requests
 from runtime.calls import finishing, selectors
 from runtime.calls.finishing import Ending
-from runtime.calls.models import IS_OPEN, UNSETTLED, Call, Purpose
+from runtime.calls.models import IS_OPEN, Call, Purpose
 from runtime.calls.states import OPEN, Status
 from workspaces import revisions
 from workspaces.actors import Actor, record
-from workspaces.models import Permission, Subject, SubjectKind
+from workspaces.models import Permission
 from workspaces.permissions import authorize, require
-from workspaces.services.retiring import retired
 
 
 @transaction.atomic
@@ -47,15 +43,6 @@ def withdraw(calls: QuerySet[Call], ending: Ending, *, actor: Actor) -> int:
         if call.request:
             requests.close(call.request, RequestStatus.CANCELLED, actor=actor)
     return len(call_ids)
-
-
-@receiver(retired)
-def _withdraw_waiting(subject: Subject, actor: Actor, **_: Any) -> None:
-    """They could never run now, so nobody should be left to decide on them."""
-    theirs = Q(person=subject.person_id) if subject.kind == SubjectKind.USER else Q(subject=subject) | Q(agent=subject)
-    waiting = Call.objects.filter(UNSETTLED, theirs, workspace=subject.workspace_id)
-    message = f"The {subject.kind} behind this call was removed or suspended."
-    withdraw(waiting, Ending.failure(Status.FAILED, "revoked", message), actor=actor)
 
 
 @transaction.atomic
