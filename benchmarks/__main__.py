@@ -32,6 +32,7 @@ def _sizes(head: Sequence[str], small: dict[str, float], large: dict[str, float]
 
 def _calls(gateway: Gateway, tool: str, slow_tool: str, base: load.Target) -> Iterable[Line]:
     yield from comparison.other_tools(gateway, base, tool)
+    yield from comparison.sessions(gateway, tool)
     yield comparison.waiting(gateway, slow_tool)
     yield comparison.flooded(gateway, base)
     yield comparison.help_screen()
@@ -90,7 +91,6 @@ def main(parts: Sequence[str], chart_file: Path | None) -> None:
                     }
                     chart_file.write_text(chart.bars(rates))
             if "calls" in parts:
-                _table(["Interface", "Clients", "Figures"], comparison.plain(gateway, tool))
                 _table(["Process", "CPU ms a call"], comparison.where_time_goes(gateway, base))
                 _table(_HEAD, (line.cells() for line in _calls(gateway, tool, slow_tool, base)))
             if "endurance" in parts:

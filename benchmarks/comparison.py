@@ -25,13 +25,16 @@ class Line:
     ours: str
     against: str
     ratio: float
-    bound: float
+    bound: float | None = None
     at_most: bool = False
 
     def cells(self) -> list[str]:
+        figures = [self.work, self.ours, self.against, f"{self.ratio:.2f}"]
+        if self.bound is None:
+            return [*figures, "None", ""]
         met = self.ratio <= self.bound if self.at_most else self.ratio >= self.bound
         target = f"{'≤' if self.at_most else '≥'} {self.bound:g}"
-        return [self.work, self.ours, self.against, f"{self.ratio:.2f}", target, "met" if met else "MISSED"]
+        return [*figures, target, "met" if met else "MISSED"]
 
 
 def typical(target: Target, pids: Sequence[int], clients: int, seconds: float = 4) -> Figures:
@@ -56,15 +59,6 @@ def _named(gateway: Gateway, word: str) -> list[int]:
         for child in psutil.Process(gateway.pid).children()
         if word in [child.name(), *" ".join(child.cmdline()).split()]
     ]
-
-
-def plain(gateway: Gateway, tool: str) -> Iterator[list[str]]:
-    for interface, target in (("MCP", gateway.over_mcp(tool)), ("REST", gateway.over_rest(tool))):
-        for clients in (1, 16):
-            yield [interface, str(clients), str(load.measure(target, [gateway.pid], clients=clients, seconds=3))]
-    budget = gateway.owner.post("budgets/", {"max_calls": 10**9})
-    yield ["REST, under a budget", "16", str(load.measure(target, [gateway.pid], clients=16, seconds=3))]
-    gateway.owner.delete(f"budgets/{budget['id']}/")
 
 
 def where_time_goes(gateway: Gateway, target: Target) -> Iterator[list[str]]:
@@ -118,7 +112,7 @@ def side_by_side(ours: Common, theirs: Common) -> Iterator[Line]:
         yield Line(work, f"{mine:,.1f} {unit}", f"ContextForge: {other:,.1f}", mine / other, bound, at_most)
 
 
-def _beside(work: str, target: Target, base: Target, gateway: Gateway, bound: float) -> Line:
+def _beside(work: str, target: Target, base: Target, gateway: Gateway, bound: float | None = None) -> Line:
     """Rounds of the two alternate, so that a drift in the machine's speed favours neither."""
     pairs = [
         [
@@ -133,6 +127,11 @@ def _beside(work: str, target: Target, base: Target, gateway: Gateway, bound: fl
 
 def other_tools(gateway: Gateway, base: Target, tool: str) -> Iterator[Line]:
     yield _beside("The same over REST", gateway.over_rest(tool), base, gateway, 0.8)
+    yield _beside("The same on MCP revision 2026-07-28", load.on_latest_revision(base), base, gateway)
+    for unit, limit in (("calls", "max_calls"), ("CPU time", "max_cpu_seconds")):
+        agent = gateway.agent_with([tool])
+        gateway.owner.post("budgets/", {"agent": agent.get("/api/v1/me/")["subject"], limit: 10**8})
+        yield _beside(f"The same under a budget of {unit}", load.mcp_call(agent.url, agent.token, tool), base, gateway)
     yield _beside("An imported OpenAPI action", gateway.openapi_tool(), base, gateway, 0.8)
     yield _beside("A Python tool", gateway.python_tool(), base, gateway, 0.5)
     if zod := gateway.zod_tool():
@@ -144,6 +143,31 @@ def waiting(gateway: Gateway, slow_tool: str) -> Line:
     return Line("100 clients, 500 ms upstream", f"{rate:.0f} calls/s", "The ideal: 200", rate / 200, 0.85)
 
 
+def sessions(gateway: Gateway, tool: str) -> Iterator[Line]:
+    """An agent in a conversation makes few calls with any one token, and fewer in any one turn."""
+    owner, agent = gateway.owner, gateway.agent_with([tool]).get("/api/v1/me/")["subject"]
+
+    def timed(token: str) -> float:
+        start = time.perf_counter()
+        call = owner.using(token).call(tool, {"text": "a"})
+        elapsed = time.perf_counter() - start
+        if call["result"] != {"text": "a"}:
+            raise RuntimeError(f"A wrong reply: {call}")
+        return 1000 * elapsed
+
+    def conversation() -> tuple[float, float, float]:
+        session = owner.post("sessions/", {"agent": agent})
+        first = timed(session["token"])
+        owner.post(f"sessions/{session['id']}/turns/")
+        times = first, timed(session["token"]), timed(session["token"])
+        owner.delete(f"sessions/{session['id']}/")
+        return times
+
+    *firsts, later = map(statistics.median, zip(*(conversation() for _ in range(60)), strict=True))
+    for what, first in zip(("session", "turn"), firsts, strict=True):
+        yield Line(f"The first call of a {what}, p50", f"{first:.1f} ms", f"A later one: {later:.1f}", first / later)
+
+
 def _flood(url: str, token: str, workspace: str, tool: str, seconds: float) -> int:
     return load.measure(
         load.rest_call(url, token, workspace, tool, wait=300), [], clients=100, seconds=seconds, warm_up=0
@@ -151,11 +175,13 @@ def _flood(url: str, token: str, workspace: str, tool: str, seconds: float) -> i
 
 
 def flooded(gateway: Gateway, quick: Target) -> Line:
-    idle = load.measure(quick, [], clients=1, seconds=6)
+    """From the flood's first call on, when no worker has yet seen its tool."""
     burner, tool = gateway.burner()
     with ProcessPoolExecutor(1, get_context("spawn")) as other_client:
-        flood = other_client.submit(_flood, burner.url, burner.token, burner.workspace, tool, 9)
-        busy = load.measure(quick, [], clients=1, seconds=6, warm_up=3)
+        other_client.submit(megabytes, []).result()  # It has started, and imported this module.
+        idle = load.measure(quick, [], clients=1, seconds=10)
+        flood = other_client.submit(_flood, burner.url, burner.token, burner.workspace, tool, 10)
+        busy = load.measure(quick, [], clients=1, seconds=10, warm_up=0)
         flood.result()
     work = "Quick calls' p99, while 100 clients of another workspace burn CPU"
     return Line(work, f"{busy.p99:.1f} ms", f"Idle: {idle.p99:.1f}", busy.p99 / idle.p99, 5, at_most=True)

@@ -6,7 +6,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import aiohttp
@@ -47,6 +47,19 @@ def mcp_call(url: str, token: str, tool: str, wrap: Callable[[Any], Any] = lambd
         return not result.get("isError") and value["text"] in result["content"][0]["text"]
 
     return mcp(url, token, "tools/call", lambda value: {"name": tool, "arguments": wrap(value)}, echoed)
+
+
+def on_latest_revision(call: Target) -> Target:
+    """The same MCP call, as revision 2026-07-28 has it sent."""
+    revision, prefix = "2026-07-28", "io.modelcontextprotocol/"
+    meta = {f"{prefix}protocolVersion": revision, f"{prefix}clientCapabilities": {}}
+
+    def body(arguments: dict[str, Any]) -> Any:
+        (message := call.body(arguments))["params"]["_meta"] = meta
+        return message
+
+    routing = {"Mcp-Method": "tools/call", "Mcp-Name": call.body({})["params"]["name"]}
+    return replace(call, body=body, headers={**call.headers, **routing, "MCP-Protocol-Version": revision})
 
 
 def mcp_list(url: str, token: str, count: int) -> Target:

@@ -7,6 +7,7 @@ from celery import shared_task, signals
 from foundation.chores import repeat
 from runtime.calls import dispatch, execution, leases, readiness
 from runtime.calls.lanes import Lanes
+from runtime.sandbox import runner
 
 _lanes = Lanes(execution.execute)
 
@@ -21,6 +22,7 @@ def start_upkeep(**_: Any) -> None:
     repeat(leases.keep_up, leases.CHECK_EVERY)
     repeat(_lanes.reconsider, leases.CHECK_EVERY)
     repeat(readiness.report_worker, readiness.REPORT_EVERY)
+    repeat(runner.give_back_memory, 3)
 
 
 @signals.worker_shutdown.connect

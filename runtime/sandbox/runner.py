@@ -122,6 +122,12 @@ def prepare(kinds: Iterable[Kind] = tuple(Kind)) -> dict[Kind, str]:
     return reasons
 
 
+def give_back_memory() -> None:
+    """For a process that lives long to call every few seconds."""
+    if _loaded:
+        import_module("runtime.sandbox.engine.memory").give_back()
+
+
 def _runtime(kind: Kind) -> Runtime:
     module = _RUNTIMES[kind][0]
     if module not in _loaded:

@@ -121,3 +121,10 @@ def test_a_plain_call_gets_the_reply_that_the_sdk_would_give(space, revision):
 
     for name in (tool, "unknown"):
         assert reply(name) == reply(name, _meta={"example.com/note": 1})  # Only the second goes through the SDK.
+
+
+def test_no_argument_is_offered_for_mirroring_in_a_header(space):
+    schema = {"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}
+    agent = space.agent_with(space.publish(action={"inputSchema": schema}))
+    assert mcp_tools(agent, mode="auto")[RUN].input_schema["properties"] == {"region": {"type": "string"}}
+    assert mcp_call(agent, RUN, {"region": "eu"}, mode="auto").structured_content == {"region": "eu"}

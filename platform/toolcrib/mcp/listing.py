@@ -49,13 +49,24 @@ def _output_schema(declared: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "anyOf": shapes}
 
 
+def _unmirrored(schema: Any) -> Any:
+    """Clients would copy an argument marked `x-mcp-header` into a header, which proxies log and no grant looks at."""
+    if isinstance(schema, list):
+        return list(map(_unmirrored, schema))
+    if isinstance(schema, dict):
+        return {
+            key: _unmirrored(it) for key, it in schema.items() if not (key == "x-mcp-header" and isinstance(it, str))
+        }
+    return schema
+
+
 def _described(tool: Implementation) -> types.Tool:
     action = tool.action
     return types.Tool(
         name=tool.mcp_name,
         title=action.title or None,
         description=action.description,
-        input_schema={**action.input_schema, "type": "object"},
+        input_schema={**_unmirrored(action.input_schema), "type": "object"},
         output_schema=None if action.output_schema is None else _output_schema(action.output_schema),
         annotations=types.ToolAnnotations(read_only_hint=action.read_only),
     )

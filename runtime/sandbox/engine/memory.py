@@ -6,12 +6,14 @@ import os
 import re
 import tempfile
 import threading
+import time
 import weakref
 from functools import cache
 
 from runtime.sandbox.engine.config import GUARD, RESERVATION
 
 _IDLE_MEMORIES = 24
+_IDLE_SECONDS = 3
 _MOST_KEPT_BYTES = 3 * 2**20
 _PAGE = mmap.PAGESIZE
 _BLOCK = 65536
@@ -98,6 +100,7 @@ class Memory:
         self._whole = _view(self.address, RESERVATION)
         self.view = self._whole[:0]
         self.image: Image | None = None
+        self.idle_since = 0.0
         self._written = b""
         self._runs: list[slice] = []
 
@@ -191,8 +194,21 @@ def acquire(image: Image | None) -> Memory:
 
 def release(memory: Memory) -> None:
     memory.reset()
+    memory.idle_since = time.monotonic()
     with _idle_lock:
         _idle.append(memory)
         oldest = _idle.pop(0) if len(_idle) > _IDLE_MEMORIES else None
     if oldest:
         oldest.close()
+
+
+def give_back() -> None:
+    """Returns to the system what a burst of runs, or compiling, has left behind."""
+    cutoff = time.monotonic() - _IDLE_SECONDS
+    with _idle_lock:
+        unused = [memory for memory in _idle if memory.idle_since < cutoff]
+        _idle[:] = [memory for memory in _idle if memory.idle_since >= cutoff]
+    for memory in unused:
+        memory.close()
+    if hasattr(_libc_for_long, "malloc_trim"):  # glibc keeps what each thread has freed
+        _libc_for_long.malloc_trim(0)
