@@ -11,7 +11,7 @@ from multiprocessing import get_context
 
 import psutil
 
-from benchmarks import load, peer
+from benchmarks import load, peer, stack
 from benchmarks.gateway import Gateway
 from benchmarks.load import Figures, Target
 
@@ -54,11 +54,7 @@ def web_and_workers(gateway: Gateway) -> list[psutil.Process]:
 
 
 def _named(gateway: Gateway, word: str) -> list[int]:
-    return [
-        child.pid
-        for child in psutil.Process(gateway.pid).children()
-        if word in [child.name(), *" ".join(child.cmdline()).split()]
-    ]
+    return [child.pid for child in stack.processes(gateway.pid, word)]
 
 
 def where_time_goes(gateway: Gateway, target: Target) -> Iterator[list[str]]:
@@ -92,12 +88,21 @@ def of_peer(echo_url: str) -> Common:
         return figures
 
 
-def of_ours(gateway: Gateway, target: Target) -> Common:
-    pids = [gateway.pid]
+def of_ours(gateway: Gateway, start_seconds: float) -> Common:
+    pids, target = [gateway.pid], gateway.js_tool()
     figures = Common(typical(target, pids, 16), typical(target, pids, 1, 2), megabytes(web_and_workers(gateway)))
     lister = gateway.agent_with(gateway.publish("many", [f"echo{number}" for number in range(LISTED)]))
     figures.listing = typical(load.mcp_list(lister.url, lister.token, LISTED), pids, 1, 1)
+    figures.start_seconds = start_seconds
     return figures
+
+
+def memory_with_every_runtime(gateway: Gateway, theirs: Common) -> Line:
+    for target in filter(None, [gateway.python_tool(), gateway.zod_tool()]):
+        load.measure(target, [], clients=16, seconds=6)
+    ours = megabytes(web_and_workers(gateway))
+    work = "Memory, with Python and zod tools in use too"
+    return Line(work, f"{ours:.0f} MB", f"ContextForge: {theirs.memory:.0f}", ours / theirs.memory)
 
 
 def side_by_side(ours: Common, theirs: Common) -> Iterator[Line]:
@@ -112,30 +117,27 @@ def side_by_side(ours: Common, theirs: Common) -> Iterator[Line]:
         yield Line(work, f"{mine:,.1f} {unit}", f"ContextForge: {other:,.1f}", mine / other, bound, at_most)
 
 
-def _beside(work: str, target: Target, base: Target, gateway: Gateway, bound: float | None = None) -> Line:
+def beside(work: str, target: Target, base: Target, bound: float | None = None, base_name: str = "JS over MCP") -> Line:
     """Rounds of the two alternate, so that a drift in the machine's speed favours neither."""
     pairs = [
-        [
-            load.measure(each, [gateway.pid], clients=16, seconds=2.5, warm_up=0.2 if n else 1).rate
-            for each in (target, base)
-        ]
+        [load.measure(each, [], clients=16, seconds=2.5, warm_up=0.2 if n else 1).rate for each in (target, base)]
         for n in range(ROUNDS)
     ]
     rate, base_rate = map(statistics.median, zip(*pairs, strict=True))
-    return Line(work, f"{rate:,.0f} calls/s", f"JS over MCP: {base_rate:,.0f}", rate / base_rate, bound)
+    return Line(work, f"{rate:,.0f} calls/s", f"{base_name}: {base_rate:,.0f}", rate / base_rate, bound)
 
 
 def other_tools(gateway: Gateway, base: Target, tool: str) -> Iterator[Line]:
-    yield _beside("The same over REST", gateway.over_rest(tool), base, gateway, 0.8)
-    yield _beside("The same on MCP revision 2026-07-28", load.on_latest_revision(base), base, gateway)
+    yield beside("The same call over REST", gateway.over_rest(tool), base, 0.8)
+    yield beside("An imported OpenAPI action", gateway.openapi_tool(), base, 0.8)
+    yield beside("A Python tool", gateway.python_tool(), base, 0.5)
+    if zod := gateway.zod_tool():
+        yield beside("A TypeScript tool with zod", zod, base, 0.5)
+    yield beside("On MCP revision 2026-07-28", load.on_latest_revision(base), base)
     for unit, limit in (("calls", "max_calls"), ("CPU time", "max_cpu_seconds")):
         agent = gateway.agent_with([tool])
         gateway.owner.post("budgets/", {"agent": agent.get("/api/v1/me/")["subject"], limit: 10**8})
-        yield _beside(f"The same under a budget of {unit}", load.mcp_call(agent.url, agent.token, tool), base, gateway)
-    yield _beside("An imported OpenAPI action", gateway.openapi_tool(), base, gateway, 0.8)
-    yield _beside("A Python tool", gateway.python_tool(), base, gateway, 0.5)
-    if zod := gateway.zod_tool():
-        yield _beside("A TypeScript tool with zod", zod, base, gateway, 0.5)
+        yield beside(f"Under a budget of {unit}", load.mcp_call(agent.url, agent.token, tool), base)
 
 
 def waiting(gateway: Gateway, slow_tool: str) -> Line:
@@ -174,20 +176,23 @@ def _flood(url: str, token: str, workspace: str, tool: str, seconds: float) -> i
     ).calls
 
 
-def flooded(gateway: Gateway, quick: Target) -> Line:
-    """From the flood's first call on, when no worker has yet seen its tool."""
-    burner, tool = gateway.burner()
+def flooded(gateway: Gateway, quick: Target) -> Iterator[Line]:
+    """From each flood's first call on, when no worker has yet seen its tool."""
     with ProcessPoolExecutor(1, get_context("spawn")) as other_client:
         other_client.submit(megabytes, []).result()  # It has started, and imported this module.
-        idle = load.measure(quick, [], clients=1, seconds=10)
-        flood = other_client.submit(_flood, burner.url, burner.token, burner.workspace, tool, 10)
-        busy = load.measure(quick, [], clients=1, seconds=10, warm_up=0)
-        flood.result()
-    work = "Quick calls' p99, while 100 clients of another workspace burn CPU"
-    return Line(work, f"{busy.p99:.1f} ms", f"Idle: {idle.p99:.1f}", busy.p99 / idle.p99, 5, at_most=True)
+        for steps in (5_000_000, 500_000):
+            burner, tool = gateway.burner(steps)
+            idle = load.measure(quick, [], clients=1, seconds=10)
+            flood = other_client.submit(_flood, burner.url, burner.token, burner.workspace, tool, 10)
+            busy = load.measure(quick, [], clients=1, seconds=10, warm_up=0)
+            flood.result()
+            cost = burner.call(tool, {"text": ""})["usage"]["cpu_ms"]
+            work = f"Quick calls' p99, while 100 clients of another workspace burn {cost:.0f} ms a call"
+            yield Line(work, f"{busy.p99:.1f} ms", f"Idle: {idle.p99:.1f}", busy.p99 / idle.p99, 5, at_most=True)
 
 
 def endurance(gateway: Gateway, target: Target, calls: int) -> Line:
+    load.measure(target, [], clients=16, seconds=10)
     before, made = megabytes(web_and_workers(gateway)), 0
     while made < calls:
         made += load.measure(target, [], clients=16, seconds=5, warm_up=0).calls

@@ -29,7 +29,7 @@ export const echo = defineTool({
   parameters: z.object({ text: z.string() }),
   execute: async (given) => (await fetch("URL/echo", { method: "POST", body: JSON.stringify(given) })).json(),
 });"""
-_BURNER = "let sum = 0; for (let n = 0; n < 5e6; n++) sum += n; return input.request.params;"
+_BURNER = "let sum = 0; for (let n = 0; n < STEPS; n++) sum += n; return input.request.params;"
 
 
 def echo_description(operations: int) -> dict[str, Any]:
@@ -85,14 +85,17 @@ class Gateway:
         agent = self.agent_with([tool])
         return load.rest_call(agent.url, agent.token, agent.workspace, tool)
 
+    def js_tool(self) -> load.Target:
+        return self.over_mcp(*self.publish("js", ["echo"]))
+
     def python_tool(self) -> load.Target:
         return self.over_mcp(*self.publish("python", ["echo"], _PYTHON, "python"))
 
-    def burner(self) -> tuple[Client, str]:
+    def burner(self, steps: int) -> tuple[Client, str]:
         """An agent in another workspace, and its tool that only computes."""
-        self.owner.post("/api/v1/workspaces/", {"slug": "flood", "name": "Flood"})
-        owner = Client(self.owner.url, self.owner.token, "flood")
-        [tool] = self.publish("burner", ["burn"], _BURNER, owner=owner)
+        self.owner.post("/api/v1/workspaces/", {"slug": f"flood{steps}", "name": "Flood"})
+        owner = Client(self.owner.url, self.owner.token, f"flood{steps}")
+        [tool] = self.publish("burner", ["burn"], _BURNER.replace("STEPS", str(steps)), owner=owner)
         return self.agent_with([tool], owner), tool
 
     def command(self, *words: object, typed: str = "") -> str:

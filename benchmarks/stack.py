@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+import psutil
+
 from toolcrib import servers
 from toolcrib.home import Home
 from toolcrib.stack import background
@@ -22,6 +24,12 @@ def fresh_home() -> Iterator[Home]:
         del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="toolcrib-bench-") as folder:
         yield Home(Path(folder))
+
+
+def processes(supervisor: int, word: str) -> list[psutil.Process]:
+    """Those of a stack's processes that have the word in their name or title."""
+    children = psutil.Process(supervisor).children()
+    return [child for child in children if word in [child.name(), *" ".join(child.cmdline()).split()]]
 
 
 def started(home: Home, port: int) -> AbstractContextManager[subprocess.Popen[bytes]]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 import psutil
 from redis import RedisError
 
+from benchmarks import stack
 from benchmarks.chaos.traffic import Traffic
 from foundation import broker
 from foundation.errors import Refusal
@@ -16,10 +17,6 @@ from runtime.calls import dispatch
 from runtime.jobs import polling
 
 QUICK_SECONDS = 2
-
-
-def _words(process: psutil.Process) -> list[str]:
-    return [process.name(), *" ".join(process.cmdline()).split()]
 
 
 class Faults:
@@ -46,7 +43,7 @@ class Faults:
         """A process that is being restarted is waited for, so that no fault is a miss."""
         while True:
             with suppress(psutil.Error):
-                found = [child for child in self._supervisor.children() if word in _words(child)]
+                found = stack.processes(self._supervisor.pid, word)
                 if found := [child for child in found if child.status() != psutil.STATUS_ZOMBIE]:
                     (victim := self._chance.choice(found)).send_signal(how)
                     return victim
