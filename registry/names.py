@@ -4,6 +4,8 @@ import hashlib
 import re
 
 PACKAGE_PREFIX = "pkg:"
+PACKAGE_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
+"""The pattern of a package's or an instance's name."""
 _MCP_LENGTH = 64
 _SPELLING = re.compile(r"[A-Za-z0-9_.:-]{1,300}")
 

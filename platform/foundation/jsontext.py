@@ -2,11 +2,15 @@
 
 import json
 import math
+import re
+from itertools import islice
 from typing import Any
 
-from foundation.errors import Invalid
+from foundation.errors import Invalid, TooLarge
 
 MAX_DEPTH = 100
+MAX_VALUES = 2_000_000
+_KEY_OR_VALUE = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[{]|[^\s,:\[\]{}"]++', re.DOTALL)
 
 
 def _finite(text: str) -> float:
@@ -44,6 +48,12 @@ def dumps(value: Any, *, sort_keys: bool = False) -> bytes:
         raise Invalid(_TOO_DEEP) from None
     except ValueError as error:
         raise Invalid(f"This can't be written as JSON: {error}.") from None
+
+
+def check_count(text: bytes) -> None:
+    """Before it is parsed: as objects, small values take thirty times the memory of their text."""
+    if len(text) > MAX_VALUES and next(islice(_KEY_OR_VALUE.finditer(text), MAX_VALUES, None), None):
+        raise TooLarge(f"The JSON has more than {MAX_VALUES} keys and values.")
 
 
 def check_depth(value: Any, text: bytes) -> None:

@@ -1,6 +1,5 @@
 """The REST API's conventions: exact JSON, strict bodies, cursors and one shape of error."""
 
-import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import IO, Any, TypeVar
@@ -16,17 +15,9 @@ from foundation.errors import DatabaseDown, Invalid, NotFound, Refusal, TooLarge
 
 Handler = TypeVar("Handler")
 
-MAX_VALUES = 2_000_000
 MAX_ITEMS = 10_000
 """In a list or a map whose field states no limit of its own."""
 _MOST_PROBLEMS = 50
-_KEY_OR_VALUE = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[\[{]|[^\s,:\[\]{}"]++', re.DOTALL)
-
-
-def _check_values(text: bytes) -> None:
-    """Before it is parsed: as objects, small values take thirty times the memory of their text."""
-    if len(text) > MAX_VALUES and next(islice(_KEY_OR_VALUE.finditer(text), MAX_VALUES, None), None):
-        raise TooLarge(f"The request's body has more than {MAX_VALUES} keys and values.")
 
 
 class ExactJSONParser(parsers.BaseParser):
@@ -34,7 +25,7 @@ class ExactJSONParser(parsers.BaseParser):
 
     def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
         # `body` enforces Django's size limit, which reading the stream would not.
-        _check_values(text := parser_context["request"].body)
+        jsontext.check_count(text := parser_context["request"].body)
         return jsontext.loads(text)
 
 

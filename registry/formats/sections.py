@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 from registry import schemas
 from registry.formats.documents import Document, Place, plain
 from registry.manifest import DeclaredSecret, Workflow
+from registry.names import PACKAGE_ID
 from runtime.sandbox import hosts, settings
 
 MAX_ACTIONS = 2000
@@ -39,7 +40,7 @@ AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 Text = Annotated[
     str, Field(max_length=MAX_TEXT), BeforeValidator(spelt), matching(r"[^\x00]*", "text: it holds a NUL character")
 ]
-PackageId = Annotated[Text, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "an id: up to 64 of A-Z, a-z, 0-9, _ and -")]
+PackageId = Annotated[Text, matching(PACKAGE_ID, "an id: up to 64 of A-Z, a-z, 0-9, _ and -")]
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}"
 Name = Annotated[Text, matching(NAME, "a name: up to 128 of A-Z, a-z, 0-9, _, . and -")]
 Version = Annotated[

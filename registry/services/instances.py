@@ -11,6 +11,7 @@ from registry import selectors
 from registry.bundles import manifest_of
 from registry.differences import Difference, Offer, compare
 from registry.models import Bundle, Instance, Package
+from registry.names import PACKAGE_ID
 from registry.services import rules
 from registry.services.publishing import point_tools, public_tools
 from workspaces.actors import Actor, record
@@ -19,7 +20,6 @@ from workspaces.models import Permission
 MAX_VARIABLES = 200
 MAX_ENVIRONMENT_CHARACTERS = 64 * 1024
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 
 
@@ -55,7 +55,7 @@ def create_instance(
 ) -> Instance:
     """With no `version`, it gets the default instance's, or else the newest."""
     rules.authorize_package(actor, Permission.PUBLISH_PACKAGE, package)
-    if not _NAME.fullmatch(name):
+    if not re.fullmatch(PACKAGE_ID, name):
         raise Invalid("name: Use up to 64 letters, digits, _ and -, and start with a letter or a digit.")
     rules.check_name_free(package.workspace, name)
     bundle = _starting_version(package, version)

@@ -16,8 +16,8 @@ from registry.grants.models import Mode
 from runtime.calls import backlog, budgets, dispatch, executors, opening, selectors, standings
 from runtime.calls.authority import Standing, record_refusal
 from runtime.calls.models import UNSETTLED, Call, Purpose
+from runtime.calls.opening import Admitted
 from runtime.calls.plans import Plan, fingerprint_of
-from runtime.calls.reports import Report
 from runtime.calls.states import OPEN, WAITING_ON_PEOPLE, Status
 from runtime.calls.storing import STORE, STORE_AND_COUNT
 from workspaces import revisions
@@ -44,13 +44,6 @@ class Submission:
     def asking(self) -> tuple[str, str | None, str]:
         """Who asks, where, and for which tool."""
         return self.token, self.workspace, self.tool
-
-
-@dataclass(frozen=True)
-class Admitted:
-    report: Report
-    durable: bool = False
-    preview_id: str | None = None
 
 
 async def admit(submission: Submission) -> Admitted:
@@ -126,12 +119,10 @@ def _open(submission: Submission, standing: Standing) -> Admitted:
     backlog.check(plan)
     budgets.check_room(plan.budgets, starting=plan.ruling.mode == Mode.ALLOW)
     plan.watched = bool(budgets.meter_cpu(plan.budgets))
-    opened = opening.open_call(plan)
-    if opened is None:  # Another request with this key was stored by the shared statement just now.
-        raced = _same_key(submission, standing)
-        assert raced is not None
-        return raced
-    return Admitted(opened.report, plan.durable, opened.preview_id)
+    # None if another request with this key was stored by the shared statement just now.
+    admitted = opening.open_call(plan) or _same_key(submission, standing)
+    assert admitted is not None
+    return admitted
 
 
 def _still_waiting(plan: Plan) -> Call | None:

@@ -23,8 +23,9 @@ from workspaces.callers import Caller
 
 
 @dataclass(frozen=True)
-class Opened:
+class Admitted:
     report: Report
+    durable: bool = False
     preview_id: str | None = None
 
 
@@ -44,7 +45,7 @@ def add_terms(plan: Plan) -> None:
     plan.ruling = replace(ruling, mode=Mode.ASK if ask else ruling.mode, independent=ruling.independent or independent)
 
 
-def open_call(plan: Plan, *, approved_by: Request | None = None) -> Opened | None:
+def open_call(plan: Plan, *, approved_by: Request | None = None) -> Admitted | None:
     """None if its idempotency key is taken. `approved_by` is an approval that already covers the call."""
     row = plan.row()
     if plan.statement.run(row) is None:
@@ -54,12 +55,12 @@ def open_call(plan: Plan, *, approved_by: Request | None = None) -> Opened | Non
         request, preview_id = ask_approval(
             call_id, plan.caller, plan.tool, plan.ruling, UUID(row["event_id"]), plan.arguments, plan.note
         )
-        return Opened(plan.report(Status.PENDING_APPROVAL, str(request.id)), preview_id)
+        return Admitted(plan.report(Status.PENDING_APPROVAL, str(request.id)), plan.durable, preview_id)
     if plan.purpose == Purpose.FOLLOWUP:
         queue(call_id, request=approved_by)
     else:
         transaction.on_commit(lambda: dispatch.wake_workers([dispatch.hint_in(row)]))
-    return Opened(plan.report(Status.QUEUED))
+    return Admitted(plan.report(Status.QUEUED), plan.durable)
 
 
 def ask_approval(

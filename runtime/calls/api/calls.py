@@ -1,6 +1,6 @@
 """Making and reading calls.
 
-The two routes that wait are coroutines, which `toolcrib.asgi` runs on the event loop. They authenticate as part of
+The two routes that wait are coroutines, which `toolcrib.front` runs on the event loop. They authenticate as part of
 admission, so that an ordinary call costs no query of its own for that.
 """
 

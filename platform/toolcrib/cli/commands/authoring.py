@@ -13,14 +13,13 @@ import click
 
 from foundation import jsontext
 from foundation.errors import Invalid, Refusal
+from registry.names import PACKAGE_ID
 from toolcrib.cli import scaffolding
 from toolcrib.cli.options import home_option, json_in, json_option, pairs
 from toolcrib.cli.showing import lines_of, print_json, say
 
 if TYPE_CHECKING:
     from runtime.authoring.building import Validated
-
-_PACKAGE_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 
 _package_argument = click.argument("path", metavar="DIR", type=click.Path(exists=True, path_type=Path))
 _force_option = click.option("--force", is_flag=True, help="Replace files that are there already.")
@@ -42,7 +41,7 @@ def _reporting(as_json: bool) -> Iterator[None]:
 
 
 def _checked_id(package: str) -> str:
-    if not re.fullmatch(_PACKAGE_ID, package):
+    if not re.fullmatch(PACKAGE_ID, package):
         raise Invalid(f"{package!a} can't be a package's id. Give --id with up to 64 of A-Z, a-z, 0-9, _ and -.")
     return package
 
@@ -178,7 +177,7 @@ def push(path: Path, publish: bool, home: str | None, as_json: bool) -> None:
             building.build(prepared.folder)  # It raises these, with all the others.
         client, upload = Client.configured(home), uploads.of_files(prepared.folder.files)
         route = f"packages/{prepared.name}/"
-        is_known = bool(re.fullmatch(_PACKAGE_ID, str(prepared.name))) and client.request("GET", route).status == 200
+        is_known = bool(re.fullmatch(PACKAGE_ID, str(prepared.name))) and client.request("GET", route).status == 200
         draft = client.put(route, upload) if is_known else client.post("packages/", upload)
         name = draft["id"]
         if publish:
