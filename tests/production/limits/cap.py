@@ -31,6 +31,15 @@ def cpu_seconds():
     return total
 
 
+def renew_web():
+    """A web process keeps much of the memory that it has once used, which must not count against a later trial."""
+    for process in _family()[1:]:
+        with suppress(psutil.NoSuchProcess):
+            if process.name() == "toolcrib web" and process.memory_info().rss > MOST_BYTES // 3:
+                process.kill()
+                process.wait(10)
+
+
 @contextmanager
 def capped(most_bytes=MOST_BYTES, most_seconds=MOST_SECONDS):
     """A process that passes the cap on memory is killed. That, or the end of the time, interrupts the test."""

@@ -1,14 +1,15 @@
 import pytest
 from django.conf import settings
 
-from tests.production.limits.cap import capped
+from tests.production.limits.cap import capped, renew_web
 from tests.support.workspace import eventually
 from toolcrib.stack.background import is_ready
 
 
 @pytest.fixture(autouse=True)
 def ready(stack):
-    """The cap may have killed a process in the trial before."""
+    """The trial before may have had a process killed, or left one large."""
+    renew_web()
     eventually(lambda: is_ready(settings.PUBLIC_URL))
 
 
