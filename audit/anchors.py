@@ -64,7 +64,10 @@ def vouch(head: Head, anchor: str, *others: str) -> Checkpoint:
     if anchor:
         last = Checkpoint.read(anchor, "The kept checkpoint")
         if last.origin != current.origin:
-            raise Broken(f"The database was rolled back: it has {current.origin}, and {last.origin} was signed.")
+            raise Broken(
+                "The database was rolled back, or the log was resumed with another checkpoint store. "
+                f"Its origin is {current.origin} in the database, and {last.origin} in this store."
+            )
         _require_extension(log_id, last, current)
     for other in map(Checkpoint.read, filter(None, others)):
         if other.origin == current.origin:

@@ -15,7 +15,7 @@ GIVEN_TO_GUESTS = {f"TOOLCRIB_{name}" for name in ("ACTION", "CALL_ID", "WORKSPA
 PUT_TOGETHER = {
     "TOOLCRIB_MAX_": [limit.name.upper() for limit in fields(Limits)],
     "TOOLCRIB_": ["URL", "TOKEN", "WORKSPACE"],
-    "TOOLCRIB_SECRET_": ["<NAME>"],
+    "TOOLCRIB_RUN_SECRET_": ["<NAME>"],
     "OTEL_EXPORTER_OTLP_": ["ENDPOINT", "TRACES_ENDPOINT"],
 }
 

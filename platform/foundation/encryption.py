@@ -4,15 +4,23 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from cryptography.fernet import Fernet, MultiFernet
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.apps import apps
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 
 from foundation import envfiles
+from foundation.errors import Conflict
 
 KEYS = "TOOLCRIB_ENCRYPTION_KEYS"
+
+
+class WrongKeys(Conflict):
+    code = "unavailable"
+
+    def __init__(self) -> None:
+        super().__init__(f"{KEYS} can't read the stored secrets. Use the keys that wrote them.")
 
 
 def keys() -> list[str]:
@@ -32,7 +40,10 @@ def encrypt(plain: bytes) -> str:
 
 
 def decrypt(ciphertext: str) -> bytes:
-    return _keys().decrypt(ciphertext)
+    try:
+        return _keys().decrypt(ciphertext)
+    except InvalidToken:
+        raise WrongKeys from None
 
 
 class EncryptedField(models.TextField):

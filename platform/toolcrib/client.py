@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -33,6 +34,8 @@ class Client:
                 f"No server is known. Run `toolcrib up`, or set TOOLCRIB_URL and TOOLCRIB_TOKEN. "
                 f"(Read: {found.credentials})"
             )
+        if not re.fullmatch(r"https?://[^/?#]+", url, re.IGNORECASE):
+            raise Refusal("TOOLCRIB_URL must look like https://tools.example.com, with no path.")
         client = cls(url, token, given["workspace"])
         return client if client.workspace else replace(client, workspace=client.get("/api/v1/me/")["workspace"])
 

@@ -26,6 +26,8 @@ def check_not_restoring(home: Home) -> None:
 def check() -> None:
     check_sandbox()
     check_not_restoring(Home(settings.HOME_DIR))
+    if not settings.REDIS_URL.startswith(("redis://", "rediss://", "unix://")):
+        raise Refusal("REDIS_URL must start with redis://, rediss:// or unix://, for Valkey too.")
     for name in ("TOOLCRIB_SECRET_KEY", "TOOLCRIB_ENCRYPTION_KEYS", "TOOLCRIB_SIGNING_KEYS"):
         value = settings.ENV.str(name, "")
         if not value.strip():

@@ -9,7 +9,7 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from foundation.errors import Refusal
@@ -99,9 +99,11 @@ def web(host: str, port: int) -> None:
     from granian.log import LogLevels
     from granian.server.embed.asyncio import Server
 
+    from toolcrib import heap
     from toolcrib.asgi import application
 
     gc.enable()
+    heap.keep_trimmed()
 
     async def serve() -> None:
         server = Server(
@@ -122,6 +124,20 @@ def web(host: str, port: int) -> None:
     asyncio.run(serve())
 
 
+def check_keys() -> None:
+    """A worker with other keys than the rest would fail its share of the calls that need a secret."""
+    set_up_django(checked=True)
+    from django.db import Error
+
+    from foundation import encryption
+    from registry.models import Secret
+
+    with suppress(Error):  # It may start before the database does.
+        for latest in Secret.objects.order_by("-set_at").values_list("ciphertext", flat=True)[:1]:
+            encryption.decrypt(latest)
+    disconnect()
+
+
 def _keep_title(when: Any) -> None:
     """Celery puts a title of its own on the process."""
     from setproctitle import getproctitle, setproctitle
@@ -138,6 +154,7 @@ def worker() -> None:
 
     from runtime.sandbox import runner
     from runtime.sandbox.types import Kind
+    from toolcrib import heap
     from toolcrib.celery import app
 
     tracer = None
@@ -147,6 +164,7 @@ def worker() -> None:
         tracer = telemetry.start("worker")
     _keep_title(signals.worker_ready)
     runner.prepare([Kind.JAVASCRIPT])
+    heap.keep_trimmed()
     gc.freeze()
     # Celery's worry about root is over pickled messages and the code that tasks run. Ours are JSON, and run in Wasm.
     warnings.simplefilter("ignore", SecurityWarning)

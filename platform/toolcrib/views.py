@@ -4,10 +4,11 @@ import hmac
 from collections.abc import Callable
 
 from django.conf import settings
+from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 
-from foundation.errors import Fault, NotFound, Unauthenticated
+from foundation.errors import Fault, Invalid, NotFound, Unauthenticated
 from foundation.rest import refusal_response
 from foundation.routing import API
 from runtime.calls import readiness
@@ -33,6 +34,12 @@ def metrics(request: HttpRequest) -> HttpResponse:
     from toolcrib.operation import metrics
 
     return HttpResponse(metrics.page(), "text/plain; version=0.0.4; charset=utf-8")
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, DisallowedHost):
+        return refusal_response(Invalid("The Host header is not the host in this server's TOOLCRIB_PUBLIC_URL."))
+    return defaults.bad_request(request, exception)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:

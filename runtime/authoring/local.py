@@ -66,7 +66,8 @@ def _assemble(folder: Folder, entry: str) -> None:
 
 
 def secret_variable(name: str) -> str:
-    return "TOOLCRIB_SECRET_" + name.upper().replace(".", "_").replace("-", "_")
+    """No setting of the platform has this prefix, so no package can name one."""
+    return "TOOLCRIB_RUN_SECRET_" + name.upper().replace(".", "_").replace("-", "_")
 
 
 def run(

@@ -17,6 +17,7 @@ from audit.catalogue import calls as events
 from foundation import jsontext
 from foundation.batching import Batcher, Returned, Row, Statement
 from foundation.database import borrowed, persistently
+from foundation.encryption import WrongKeys
 from foundation.errors import Overloaded, Refusal
 from registry import implementations
 from registry.grants.models import Mode
@@ -71,7 +72,11 @@ def claim(call_id: str, stop: threading.Event) -> Work | None:
     claimed = persistently(lambda: _batcher.run(event)) or persistently(lambda: _claim_afresh(call_id, event))
     if claimed is None:
         return None
-    return _work(call_id, claimed, stop)
+    try:
+        return _work(call_id, claimed, stop)
+    except WrongKeys as refusal:
+        finishing.finish_under_lock(call_id, finishing.Ending.failure(Status.FAILED, refusal.code, refusal.message))
+        return None
 
 
 def claim_here(call_id: str, stop: threading.Event) -> Work:

@@ -135,12 +135,12 @@ def checked(outcome: Outcome, tool: Implementation) -> Outcome:
 def finish(work: Work, ending: Ending) -> None:
     """End a call that this worker ran."""
     if work.watched:
-        persistently(lambda: _finish_locked(work, ending))
+        finish_under_lock(work.call_id, ending)
         return
     content = ending.content()
     row = ending.row(work.call_id, content, recording.SYSTEM)
     if not persistently(lambda: _batcher.run(row)):
-        persistently(lambda: _finish_locked(work, ending))
+        finish_under_lock(work.call_id, ending)
         return
     tool = work.tool
     if tool.bundle_id == work.bundle_id:
@@ -152,10 +152,14 @@ def finish(work: Work, ending: Ending) -> None:
         replies.announce(work.call_id)
 
 
+def finish_under_lock(call_id: str, ending: Ending) -> None:
+    persistently(lambda: _finish_locked(call_id, ending))
+
+
 @borrowed()
 @transaction.atomic
-def _finish_locked(work: Work, ending: Ending) -> None:
-    call = locked(Call.objects.filter(pk=work.call_id))
+def _finish_locked(call_id: str, ending: Ending) -> None:
+    call = locked(Call.objects.filter(pk=call_id))
     if call and not end(call, ending) and call.error_code == WORKER_LOST:
         # The call stays unknown, since its caller was told so. What it did is evidence for whoever resolves it.
         data, details = activity(ending.outcome)

@@ -18,11 +18,15 @@ def report_worker() -> None:
         broker.client().set(_KEY, "1", ex=5 * REPORT_EVERY)
 
 
+def worker_reported() -> bool:
+    return bool(broker.client().exists(_KEY))
+
+
 def obstacle() -> str | None:
     try:
         with borrowed(), connection.cursor() as cursor:
             cursor.execute("SELECT 1")
-        return None if broker.client().exists(_KEY) else "No worker is running."
+        return None if worker_reported() else "No worker is running."
     except DatabaseDown:
         return "The database can't be reached."
     except RedisError:

@@ -38,7 +38,7 @@ def with_reports(found: QuerySet[Call], *, outcomes: bool = True) -> QuerySet[Ca
 def report(call: Any) -> Report:
     outcome = (getattr(call, "outcome", None) or "").encode()
     if call.error_code and not outcome:
-        outcome = outcome_json(error={"code": call.error_code, "message": "The details are not available here."})
+        outcome = outcome_json(error={"code": call.error_code, "message": "Left out of lists, or erased."})
     request = call.request_id and str(call.request_id)
     return Report(
         str(call.id),

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 
+import psycopg
 import pytest
 import urllib3
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -34,6 +35,11 @@ class Deployment:
     def start(self, role, *words, **environment):
         options = {"log": self.folder / "log", **self.environment, **environment}
         return self._running.enter_context(started(role, "--home", self.folder / uuid.uuid4().hex, *words, **options))
+
+    def refused(self, *words, **environment):
+        """What a command says, when it fails in a new home."""
+        done = toolcrib(*words, "--home", self.folder / uuid.uuid4().hex, status=1, **self.environment | environment)
+        return done.stdout + done.stderr
 
     def web(self, **environment):
         """The process, once a worker runs too, and the owner's client of it."""
@@ -195,3 +201,39 @@ def test_behind_a_tls_proxy_pages_and_mcp_answer_to_the_public_name(deployment):
     listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
     headers = proxied | {"Accept": "application/json, text/event-stream"}
     assert owner.post("/mcp/", listing, headers=headers)["result"]["tools"]
+
+
+def test_a_worker_with_other_keys_fails_calls_cleanly_and_then_will_not_start(deployment):
+    other = {"TOOLCRIB_ENCRYPTION_KEYS": envfiles.parse(toolcrib("keys").stdout)["TOOLCRIB_ENCRYPTION_KEYS"]}
+    deployment.start("worker", **other)
+    _, owner = deployment.web()
+    with_secret = owner.publish(auth={"secrets": [{"name": "token"}]})
+    owner.put("packages/demo/secrets/token/", {"value": "marker-123456"})
+    schema = {"type": "object", "properties": {"pin": {"type": "string", "writeOnly": True}}}
+    with_hidden_argument = owner.publish(package="other", action={"inputSchema": schema})
+    for tool in (with_secret, with_hidden_argument):
+        call = owner.agent_with(tool).call(tool, {"pin": "marker-654321"})
+        assert (call["status"], call["error"]["code"]) == ("failed", "unavailable")
+        assert "TOOLCRIB_ENCRYPTION_KEYS" in call["error"]["message"]
+    assert "TOOLCRIB_ENCRYPTION_KEYS" in deployment.refused("worker", **other)
+
+
+def test_the_commands_that_need_beats_store_refuse_any_other(deployment):
+    beats = ("--home", deployment.folder / "beat")
+    deployment.start("beat", *beats)
+    eventually(lambda: any((deployment.folder / "beat/checkpoints").glob("*-*")))
+    for words in (["check"], ["resume", "--reason", "x"], ["export", deployment.folder / "log.zip", "--deployment"]):
+        assert "where beat runs" in deployment.refused("audit", *words)
+    assert "default: intact" in toolcrib("audit", "check", *beats, **deployment.environment).stdout
+
+
+def test_mistaken_addresses_are_named(deployment, servers):
+    wrong = servers.application.replace("//", "//nobody", 1)
+    assert "MIGRATION_DATABASE_URL" in deployment.refused("backup", deployment.folder / "backup.tar")
+    assert "nobody" in deployment.refused("doctor", DATABASE_URL=wrong)
+    assert "REDIS_URL" in deployment.refused("doctor", REDIS_URL="valkey://127.0.0.1")
+    assert "no path" in deployment.refused("mcp", TOOLCRIB_URL="http://127.0.0.1:1/mcp/", TOOLCRIB_TOKEN="any")
+    with psycopg.connect(servers.owner, autocommit=True) as owner:
+        owner.execute("COMMENT ON TABLE django_migrations IS NULL")  # As after an upgrade.
+    assert "does not own the tables" in deployment.refused("setup")
+    assert "in MIGRATION_DATABASE_URL can't be" in deployment.refused("setup", MIGRATION_DATABASE_URL=wrong)

@@ -52,6 +52,7 @@ print([name for name in sys.modules if name.startswith("opentelemetry.sdk.")])""
         ("TOOLCRIB_DATABASE_CONNECTIONS", "many"),
         ("TOOLCRIB_ENCRYPTION_KEYS", "short"),
         ("TOOLCRIB_SECRET_KEY", ""),
+        ("REDIS_URL", "valkey://127.0.0.1"),
         ("TOOLCRIB_EGRESS_ALLOW", "everything"),
     ],
 )

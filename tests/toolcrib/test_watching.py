@@ -77,3 +77,8 @@ def test_the_doctor_finds_keys_that_do_not_fit(space, stack):
         verdicts["TOOLCRIB_ENCRYPTION_KEYS can't read the stored secrets. Use the keys that wrote them."] == "problem"
     )
     assert verdicts["A worker is running."] == verdicts["The application can't alter the log."] == "ok"
+
+
+def test_a_request_for_another_host_is_told_which_setting_decides(space):
+    reply = space.request("GET", "/api/v1/me/", headers={"Host": "tools.example.com"})
+    assert (reply.status, "TOOLCRIB_PUBLIC_URL" in reply.json()["error"]["message"]) == (400, True)

@@ -22,7 +22,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from foundation import envfiles
 from foundation.errors import Conflict, Invalid, Refusal
 from toolcrib.home import Home, write_private
-from toolcrib.stack import backing, programs
+from toolcrib.stack import backing, external, programs
 from toolcrib.stack.configuration import KEYS, write_values
 
 _DUMP, _KEYS, _CREDENTIALS = "database.dump", "keys.env", "credentials.json"
@@ -41,6 +41,7 @@ def back_up(home: Home, target: Path) -> None:
         _naming_files(),
         tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as work,
     ):
+        external.as_owner(settings.MIGRATION_DATABASE_URL).close()
         dump, draft = Path(work, _DUMP), Path(work, "backup")
         _run("pg_dump", "--format=custom", "--no-acl", "--exclude-table-data=django_session", f"--file={dump}")
         keys = {name: value for name in KEYS if (value := settings.ENV.str(name, ""))}
@@ -71,8 +72,6 @@ def restore(home: Home, source: Path) -> int:
         if resuming and not keys.items() <= (envfiles.read(home.keys) or keys).items():
             raise Conflict(f"{home.path} holds part of another deployment's backup. Restore into a new --home.")
         if not resuming and os.environ.get("DATABASE_URL"):
-            from toolcrib.stack import external
-
             external.require_empty()
         home.restoring.touch()
         write_values(home.keys, envfiles.read(home.keys) | keys)

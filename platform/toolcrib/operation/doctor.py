@@ -1,5 +1,6 @@
 """Examining a deployment from one of its machines. Nothing is changed."""
 
+import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator
@@ -8,22 +9,20 @@ from datetime import timedelta
 from typing import Literal
 from urllib.parse import urlsplit
 
-from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.core import checks
 from django.db import Error, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
-from redis import RedisError
 
 from audit import selectors as audit
-from foundation import broker, encryption
+from foundation import encryption
 from foundation.errors import Refusal
 from runtime.calls import readiness
 from toolcrib import preflight
 from toolcrib.client import Client
 from toolcrib.home import Home
-from toolcrib.stack.external import OWNS_THE_LOG
+from toolcrib.stack import external
 from toolcrib.stack.first_run import application_owns_the_log
 from workspaces import credentials
 
@@ -45,15 +44,16 @@ def _judged(is_well: object, well: str, ill: str, verdict: Literal["warning", "p
 def examine() -> Iterator[Finding]:
     yield from _settings()
     yield from _home(Home(settings.HOME_DIR))
-    yield from _attempt("The broker", _broker)
-    yield from _attempt("The database", _database)
+    yield from _attempt("REDIS_URL", _broker)
+    yield from _attempt("DATABASE_URL", _database)
 
 
-def _attempt(what: str, examination: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
+def _attempt(variable: str, examination: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
     try:
         yield from examination()
-    except (Error, RedisError) as error:
-        yield Finding("problem", f"{what} can't be used. Is `toolcrib up` running? ({' '.join(str(error).split())})")
+    except (Error, Refusal) as error:
+        hint = "" if os.environ.get(variable) else " Is `toolcrib up` running?"
+        yield Finding("problem", " ".join(str(error).split()) + hint)
 
 
 def _settings() -> Iterator[Finding]:
@@ -82,11 +82,13 @@ def _home(home: Home) -> Iterator[Finding]:
 
 
 def _broker() -> Iterator[Finding]:
-    broker.client().ping()
+    external.check_broker(settings.REDIS_URL)
     yield Finding("ok", "The broker answers.")
+    yield _judged(readiness.worker_reported(), "A worker is running.", "No worker is running.")
 
 
 def _database() -> Iterator[Finding]:
+    external.connect("DATABASE_URL", settings.DATABASE_URL).close()  # The pool would not say why it can't.
     with connection.cursor() as cursor:
         cursor.execute("SELECT current_setting('server_version'), current_setting('fsync'), clock_timestamp()")
         version, fsync, now = cursor.fetchone()
@@ -98,10 +100,8 @@ def _database() -> Iterator[Finding]:
         yield Finding("problem", f"{len(pending)} migrations are not applied. Run `toolcrib setup`.")
         return
     yield Finding("ok", "Every migration is applied.")
-    yield _judged(not application_owns_the_log(), "The application can't alter the log.", OWNS_THE_LOG)
+    yield _judged(not application_owns_the_log(), "The application can't alter the log.", external.OWNS_THE_LOG)
     yield from _secrets()
-    obstacle = readiness.obstacle()
-    yield _judged(obstacle is None, "A worker is running.", obstacle or "")
     lag = audit.sealing_lag()
     slow = f"An event has waited {lag:.0f} s to be sealed. Is `toolcrib beat` running?"
     yield _judged(lag < _SLOW_SEALING, "The log is being sealed.", slow)
@@ -125,8 +125,8 @@ def _secrets() -> Iterator[Finding]:
             values = rows.order_by("pk").values_list(name, flat=True)
             for value in filter(None, (values.first(), values.last())):
                 encryption.decrypt(value)
-    except (InvalidToken, ValueError):
-        yield Finding("problem", f"{encryption.KEYS} can't read the stored secrets. Use the keys that wrote them.")
+    except (encryption.WrongKeys, ValueError):
+        yield Finding("problem", encryption.WrongKeys().message)
     else:
         yield Finding("ok", "The keys read the stored secrets.")
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
-from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.contrib import messages
 from django.db import transaction
@@ -16,7 +15,7 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from foundation.encryption import decrypt, encrypt
+from foundation.encryption import WrongKeys, decrypt, encrypt
 from foundation.errors import Conflict, NotFound, Refusal, Unauthenticated
 from foundation.ids import ids_from, parse_id
 from registry.grants.selectors import callable_tools
@@ -61,7 +60,7 @@ def _keep(visit: Visit, secret: str) -> str:
 
 def _token(visit: Visit, session: Subject) -> str:
     """The sign-in keeps one token, encrypted. If that is no good for this session, the session is renewed."""
-    with suppress(InvalidToken, Unauthenticated):
+    with suppress(WrongKeys, Unauthenticated):
         secret = decrypt(visit.request.session.get(_TOKEN, "")).decode()
         if credentials.valid_token(secret).subject_id == session.id:
             return secret

@@ -23,12 +23,12 @@ def database_urls(layout: Layout) -> dict[str, str]:
     """Given only DATABASE_URL, migrate with it, and run the application as a weaker role that it creates."""
     url = os.environ["DATABASE_URL"]
     if migration_url := os.environ.get("MIGRATION_DATABASE_URL"):
-        _connect("DATABASE_URL", url).close()
-        _connect("MIGRATION_DATABASE_URL", migration_url).close()
+        connect("DATABASE_URL", url).close()
+        connect("MIGRATION_DATABASE_URL", migration_url).close()
         return {"DATABASE_URL": url, "MIGRATION_DATABASE_URL": migration_url}
     password = layout.password(APPLICATION)
     role = f"toolcrib_{hashlib.sha256(password.encode()).hexdigest()[:12]}"
-    with _connect("DATABASE_URL", url) as connection, suppress(psycopg.Error):
+    with connect("DATABASE_URL", url) as connection, suppress(psycopg.Error):
         create_role(connection, role, password)
         weaker = _as_role(url, role, password)
         psycopg.connect(weaker, connect_timeout=10).close()
@@ -36,14 +36,26 @@ def database_urls(layout: Layout) -> dict[str, str]:
     raise Refusal(OWNS_THE_LOG)
 
 
+def _owners_variable() -> str:
+    return "MIGRATION_DATABASE_URL" if os.environ.get("MIGRATION_DATABASE_URL") else "DATABASE_URL"
+
+
+def as_owner(url: str) -> psycopg.Connection:
+    """A connection that may create tables, as migrating, backing up and restoring need."""
+    connection = connect(name := _owners_variable(), url)
+    if not connection.execute("SELECT WHERE has_schema_privilege(current_schema(), 'CREATE')").fetchall():
+        connection.close()
+        raise Refusal(f"The role in {name} does not own the tables. Put the owner's address in MIGRATION_DATABASE_URL.")
+    return connection
+
+
 def require_empty() -> None:
-    name = "MIGRATION_DATABASE_URL" if os.environ.get("MIGRATION_DATABASE_URL") else "DATABASE_URL"
-    with _connect(name, os.environ[name]) as connection:
+    with as_owner(os.environ[name := _owners_variable()]) as connection:
         if connection.execute("SELECT FROM pg_tables WHERE schemaname = current_schema()").fetchall():
             raise Refusal(f"The database in {name} has tables, and nothing is overwritten. Give an empty one.")
 
 
-def _connect(name: str, url: str) -> psycopg.Connection:
+def connect(name: str, url: str) -> psycopg.Connection:
     if urlsplit(url).scheme not in ("postgres", "postgresql"):
         raise Refusal(f"{name} must start with postgres://.")
     try:
@@ -61,10 +73,13 @@ def _as_role(url: str, role: str, password: str) -> str:
     return parts._replace(netloc=netloc, query=query).geturl()
 
 
-def broker_urls() -> dict[str, str]:
-    url = os.environ["REDIS_URL"]
+def check_broker(url: str) -> None:
     try:
         redis.Redis.from_url(url, socket_connect_timeout=10).ping()
     except (redis.RedisError, ValueError) as error:
         raise Refusal(f"The broker in REDIS_URL can't be reached: {error}") from None
+
+
+def broker_urls() -> dict[str, str]:
+    check_broker(url := os.environ["REDIS_URL"])
     return {"REDIS_URL": url}

@@ -9,8 +9,7 @@ from django.utils import timezone
 
 from foundation.errors import Refusal
 from toolcrib.home import Home
-from toolcrib.stack import schema
-from toolcrib.stack.external import OWNS_THE_LOG
+from toolcrib.stack import external, schema
 from workspaces import selectors
 from workspaces.actors import Actor
 from workspaces.models import User
@@ -20,9 +19,10 @@ from workspaces.services.workspaces import create_workspace
 
 def set_up(*, force: bool = False) -> None:
     if force or not schema.is_current():
+        external.as_owner(settings.MIGRATION_DATABASE_URL).close()
         call_command("migrate", verbosity=0, skip_checks=True)
     if application_owns_the_log():
-        raise Refusal(OWNS_THE_LOG)
+        raise Refusal(external.OWNS_THE_LOG)
     home = Home(settings.HOME_DIR)
     with transaction.atomic():
         if saved := home.read_credentials() if User.objects.exists() else _create_owner():

@@ -203,12 +203,10 @@ def release(memory: Memory) -> None:
 
 
 def give_back() -> None:
-    """Returns to the system what a burst of runs, or compiling, has left behind."""
+    """Returns to the system the memories that a burst of runs has left behind."""
     cutoff = time.monotonic() - _IDLE_SECONDS
     with _idle_lock:
         unused = [memory for memory in _idle if memory.idle_since < cutoff]
         _idle[:] = [memory for memory in _idle if memory.idle_since >= cutoff]
     for memory in unused:
         memory.close()
-    if hasattr(_libc_for_long, "malloc_trim"):  # glibc keeps what each thread has freed
-        _libc_for_long.malloc_trim(0)

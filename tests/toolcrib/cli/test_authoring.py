@@ -69,12 +69,17 @@ def test_run_checks_both_schemas(tmp_path):
 def test_run_takes_secrets_from_options_and_the_environment_and_hides_them(tmp_path):
     source = 'const key = gateway.secrets.get("api-key");\nconsole.log("\\x1b[2J", key);\nreturn key.length;'
     package(tmp_path, source, auth={"secrets": [{"name": "api-key"}]})
-    env = {"TOOLCRIB_SECRET_API_KEY": "marker-123"}
+    env = {"TOOLCRIB_RUN_SECRET_API_KEY": "marker-123"}
     done = toolcrib("run", tmp_path, "run", env=env)
     assert done.stdout == "10\n" and done.stderr.startswith("<U+001B>[2J") and "marker" not in done.output
     assert toolcrib_json("run", tmp_path, "run", "--secret", "api-key=marker=12345", env=env) == 12
     failed = toolcrib("run", tmp_path, "run", status=1).stderr
-    assert "secret_missing" in failed and "TOOLCRIB_SECRET_API_KEY" in failed
+    assert "secret_missing" in failed and "TOOLCRIB_RUN_SECRET_API_KEY" in failed
+
+
+def test_run_gives_no_tool_the_platforms_own_key(tmp_path):
+    package(tmp_path, 'return gateway.secrets.get("key").length;', auth={"secrets": [{"name": "key"}]})
+    assert "secret_missing" in toolcrib("run", tmp_path, "run", env={"TOOLCRIB_SECRET_KEY": "k" * 50}, status=1).stderr
 
 
 def test_validate_and_push_list_the_same_problems(tmp_path, space):

@@ -18,8 +18,8 @@ def test_text_tools_take_text_that_looks_like_an_option():
 
 def test_tickets(upstream, monkeypatch):
     monkeypatch.setenv("TOOLCRIB_EGRESS_ALLOW", "127.0.0.1/32")
-    monkeypatch.setenv("TOOLCRIB_SECRET_DESK_URL", f"{upstream.url}/api/")
-    monkeypatch.setenv("TOOLCRIB_SECRET_DESK_TOKEN", "token-123456")
+    monkeypatch.setenv("TOOLCRIB_RUN_SECRET_DESK_URL", f"{upstream.url}/api/")
+    monkeypatch.setenv("TOOLCRIB_RUN_SECRET_DESK_TOKEN", "token-123456")
     upstream.reply = lambda request: [{"number": 7}]
     assert toolcrib_json("run", EXAMPLES / "tickets", "search", {"project": "OPS", "text": "printer"}) == [
         {"number": 7}

@@ -37,6 +37,18 @@ def _logs() -> dict[UUID, str]:
     return {log_id: names.get(log_id, f"(vanished log {log_id})") for log_id in known}
 
 
+def _require_beats_store() -> None:
+    """Any other vouches for nothing. What was kept in it would go stale, and later raise a false alarm."""
+    set_up_django(None)
+    from audit import anchors, conf
+
+    if not anchors.logs():
+        raise click.ClickException(
+            f"Beat has kept no checkpoint in {conf.CHECKPOINT_STORE}. "
+            "Run this where beat runs, with its --home or its TOOLCRIB_CHECKPOINT_STORE."
+        )
+
+
 def _operator(workspace: str | None, deployment: bool) -> "Reader":
     if bool(workspace) == deployment:
         raise click.UsageError("Give either --workspace SLUG or --deployment.")
@@ -63,6 +75,7 @@ def key(workspace: str | None, deployment: bool) -> None:
 @click.option("--workspace", help="Only this workspace's log.")
 def check(workspace: str | None) -> None:
     """Compare every event with the kept checkpoints. The exit status is 1 on any alarm."""
+    _require_beats_store()
     logs = {_operator(workspace, False).log.id: workspace} if workspace else _logs()
     from audit import integrity, selectors
 
@@ -79,6 +92,7 @@ def check(workspace: str | None) -> None:
 @click.option("--workspace", help="Only this workspace's log.")
 def resume(reason: str, workspace: str | None) -> None:
     """After a deliberate restore, go on under new origins that cite the old ones."""
+    _require_beats_store()
     logs = {_operator(workspace, False).log.id: workspace} if workspace else _logs()
     from audit import integrity
 
@@ -97,6 +111,7 @@ def resume(reason: str, workspace: str | None) -> None:
 def export(out: Path, workspace: str | None, deployment: bool, form: str, payloads: str) -> None:
     """Write a whole log to the new file OUT."""
     operator = _operator(workspace, deployment)
+    _require_beats_store()
     from audit import integrity, sealing
     from audit.exports import files, requests
     from audit.stores import Folder
@@ -154,5 +169,13 @@ def events() -> None:
 
     click.echo(reference.page(), nl=False)
 
+
+def _use_home(context: click.Context, option: click.Parameter, given: str | None) -> None:
+    if given:
+        use_home(given)
+
+
+for _command in audit.commands.values():  # As with every other command, --home may come last.
+    click.option("--home", hidden=True, expose_value=False, callback=_use_home)(_command)
 
 COMMANDS = [audit]

@@ -121,7 +121,7 @@ def validate(path: Path, as_json: bool) -> None:
 @_package_argument
 @click.argument("action")
 @click.argument("arguments", metavar="[JSON]", default="{}")
-@click.option("--secret", "secrets", multiple=True, metavar="NAME=VALUE", help="Or set TOOLCRIB_SECRET_<NAME>.")
+@click.option("--secret", "secrets", multiple=True, metavar="NAME=VALUE", help="Or set TOOLCRIB_RUN_SECRET_<NAME>.")
 @click.option("--env", "variables", multiple=True, metavar="NAME=VALUE", help="As an instance's environment.")
 @click.option("--json", "as_json", is_flag=True, help="Print the status, logs and usage too, as one JSON object.")
 def run(

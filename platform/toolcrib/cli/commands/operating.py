@@ -61,10 +61,10 @@ def restore(file: Path, home: str | None) -> None:
     option = shlex.join(["--home", str(found.path)])
     click.echo(
         f"Restored. Calls that were waiting may have run after the backup, so they were ended: {ended}.\n"
-        f"1. If the old home's checkpoints folder survives, copy it into {found.path}.\n"
-        f"2. Start: toolcrib up {option}\n"
-        f"3. Let the logs go on: toolcrib audit {option} resume --reason WHY\n"
-        "4. Revoke again whatever was revoked after the backup."
+        f"1. Start: toolcrib up {option}, or on several machines each process as before.\n"
+        "   Beat needs its old checkpoint store: if its home is new, first copy the old one's checkpoints folder in.\n"
+        "2. With beat's --home, let the logs go on: toolcrib audit resume --reason WHY\n"
+        "3. Revoke again whatever was revoked after the backup."
     )
 
 

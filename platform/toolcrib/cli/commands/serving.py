@@ -50,6 +50,7 @@ def worker(home: str | None) -> None:
     from toolcrib import servers
 
     use_home(home)
+    servers.check_keys()
     servers.worker()
 
 
