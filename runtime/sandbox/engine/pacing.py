@@ -10,6 +10,8 @@ from time import monotonic, thread_time
 
 _LONG_SECONDS = 0.025
 _QUIET_SECONDS = 1
+_MOST_SLOWDOWN = 4
+"""Of the time that a run took, more than this many times its CPU is taken to have been spent waiting."""
 _CAN_PIN = hasattr(os, "sched_setaffinity")
 _CORES = sorted(os.sched_getaffinity(0)) if _CAN_PIN else list(range(os.cpu_count() or 1))
 _SHARED = _CORES[len(_CORES) // 2 :]
@@ -24,20 +26,23 @@ class Pace:
     def __init__(self) -> None:
         self._start = thread_time()
         self._paid = _LONG_SECONDS
+        self._resumed = monotonic()
         self._cores = _CORES
 
     def pause(self) -> float:
         """Asked at each tick: the seconds to wait now, so that no more long runs compute than `_SHARED` has cores."""
         global _busy_until
         cpu, now = thread_time() - self._start, monotonic()
-        if cpu <= self._paid:
+        used, took, self._resumed = cpu - self._paid, now - self._resumed, now
+        if used <= 0:
             return 0
-        cost, self._paid = (cpu - self._paid) / len(_SHARED), cpu
+        self._paid = cpu
         if now > _last_quick + _QUIET_SECONDS:
             self._use(_CORES)
             return 0
         self._use(_SHARED)
-        _busy_until = max(_busy_until + cost, now)
+        # By the clock, since other workers use those cores too. A thread that queues for one may be holding the GIL.
+        _busy_until = self._resumed = max(_busy_until + min(took, _MOST_SLOWDOWN * used) / len(_SHARED), now)
         return _busy_until - now
 
     def end(self) -> None:
