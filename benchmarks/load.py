@@ -80,12 +80,7 @@ class Figures:
     rate: float
     p50: float
     p99: float
-    cpu_ms: float
-    """Of the gateway with its database and broker, for each call."""
     calls: int
-
-    def __str__(self) -> str:
-        return f"{self.rate:,.0f} calls/s, p50 {self.p50:.1f} ms, p99 {self.p99:.1f} ms, {self.cpu_ms:.2f} ms of CPU"
 
 
 def family(pids: Sequence[int]) -> list[psutil.Process]:
@@ -119,19 +114,10 @@ async def _drive(target: Target, clients: int, seconds: float, size: int) -> lis
     return latencies
 
 
-def measure(
-    target: Target, pids: Sequence[int], *, clients: int, seconds: float, size: int = 0, warm_up: float = 1.5
-) -> Figures:
+def measure(target: Target, *, clients: int, seconds: float, size: int = 0, warm_up: float = 1.5) -> Figures:
     """The rate counts the time until the last reply."""
     asyncio.run(_drive(target, clients, warm_up, size))
-    cpu, start = cpu_seconds(pids), time.perf_counter()
+    start = time.perf_counter()
     latencies = sorted(asyncio.run(_drive(target, clients, seconds, size)))
-    elapsed, cpu = time.perf_counter() - start, cpu_seconds(pids) - cpu
-    count = len(latencies)
-    return Figures(
-        count / elapsed,
-        1000 * statistics.median(latencies),
-        1000 * latencies[int(count * 0.99)],
-        1000 * cpu / count,
-        count,
-    )
+    elapsed, count = time.perf_counter() - start, len(latencies)
+    return Figures(count / elapsed, 1000 * statistics.median(latencies), 1000 * latencies[int(count * 0.99)], count)

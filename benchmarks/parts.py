@@ -9,9 +9,11 @@ from pathlib import Path
 import click
 from django.db import connection
 
-from benchmarks import chart, comparison, echo, stack
+from benchmarks import chart, comparison, echo, load, stack
 from benchmarks.comparison import Line
+from benchmarks.contest import Contest
 from benchmarks.gateway import Gateway
+from benchmarks.peer import running as contextforge
 from toolcrib.stack.background import free_port
 
 
@@ -40,20 +42,19 @@ def _gateway() -> Iterator[Gateway]:
 
 
 def peer(chart_file: Path | None = None) -> None:
-    with echo.serving() as echo_url, stack.fresh_home() as home:
-        theirs, port = comparison.of_peer(echo_url), free_port()
-        with stack.started(home, port):
+    with echo.serving() as echo_url, contextforge() as theirs, stack.fresh_home() as home:
+        with stack.started(home, port := free_port()):
             pass
         start = time.monotonic()
         with stack.started(home, port) as process:
             start_seconds = time.monotonic() - start
-            gateway = Gateway(home, process.pid, echo_url)
-            ours = comparison.of_ours(gateway, start_seconds)
-            _lines([*comparison.side_by_side(ours, theirs), comparison.memory_with_every_runtime(gateway, theirs)])
-    click.echo(f"\nToolcrib: {ours.many}\nContextForge: {theirs.many}")
+            contest = Contest(Gateway(home, process.pid, echo_url), theirs)
+            _lines(contest.lines(start_seconds))
     if chart_file:
         labels = ("ContextForge, no sandbox or record", "Toolcrib, sandbox and audit on")
-        chart_file.write_text(chart.bars(dict(zip(labels, (theirs.many.rate, ours.many.rate), strict=True))))
+        chart_file.write_text(
+            chart.bars({label: best.rate for label, best in zip(labels, contest.best[::-1], strict=True)})
+        )
 
 
 def calls() -> None:
@@ -90,7 +91,7 @@ def scale() -> None:
         from toolcrib.pages import tallying
 
         target = gateway.js_tool()
-        comparison.typical(target, [], 1, 0.1)  # The past is made of copies of these calls.
+        load.measure(target, clients=1, seconds=0.1)  # The past is made of copies of these calls.
         history.fill(gateway.owner.workspace, workspaces=1000, tools=10_000, grants=100_000, calls=1_000_000)
         tallying.tally_usage()  # Beat would have done this as the calls came, and not all during the measurement.
         history.settle(gateway.home)

@@ -58,7 +58,6 @@ def _installed() -> Path:
 class Peer:
     admin: Client
     gateway_pid: int
-    pids: list[int]
     start_seconds: float
 
     def add_tool(self, name: str, url: str) -> load.Target:
@@ -95,9 +94,7 @@ def running() -> Iterator[Peer]:
                 "--save",
                 "",
             ]
-            supervisor.start(
-                database := postgres.service(), broker := Service("Valkey", valkey, log=home.logs / "valkey.log")
-            )
+            supervisor.start(database := postgres.service(), Service("Valkey", valkey, log=home.logs / "valkey.log"))
             database.wait_until(postgres.provision)
             # With SSL_CERT_FILE set, it loads the CA bundle again on every call.
             environment = {"PATH": os.defpath, "HOME": str(home.path), "SSL_CERT_DIR": "/etc/ssl/certs"}
@@ -133,7 +130,6 @@ def running() -> Iterator[Peer]:
             login = {"email": "admin@example.com", "password": environment["PLATFORM_ADMIN_PASSWORD"]}
             session = client.using(client.post("/auth/email/login", login)["access_token"])
             token = session.post("/tokens", {"name": "benchmark", "expires_in_days": 1})["access_token"]
-            pids = [cast(subprocess.Popen[bytes], service.process).pid for service in (gateway, database, broker)]
-            yield Peer(client.using(token), pids[0], pids, start_seconds)
+            yield Peer(client.using(token), cast(subprocess.Popen[bytes], gateway.process).pid, start_seconds)
         finally:
             supervisor.stop(10)

@@ -47,6 +47,6 @@ def _commands(command: click.Command, *words: str) -> Iterator[str]:
 def arguments(gateway: Gateway, size: int) -> dict[str, float]:
     [tool] = gateway.publish(new_name(), ["echo"], "return input.request.params", limits={"outputBytes": 4 * 2**20})
     return {
-        f"An echo over {interface}": load.measure(target, [], clients=1, seconds=1, size=size, warm_up=0.3).p50
+        f"An echo over {interface}": load.measure(target, clients=1, seconds=1, size=size, warm_up=0.3).p50
         for interface, target in (("REST", gateway.over_rest(tool)), ("MCP", gateway.over_mcp(tool)))
     }

@@ -66,6 +66,7 @@ def _authoring(tour: Tour, folder: Path) -> None:
     command("descriptor list")
     command("descriptor delete", f"custom_{name}", "--yes")
     command("tools")
+    command("api", "GET", "packages/")
     command("revoke", name, "1", "--reason", "Replaced.")
     command("disable", name)
     command("enable", name)

@@ -16,6 +16,7 @@ from enum import IntEnum
 from cachetools import LRUCache
 
 from runtime.calls.dispatch import Hint
+from runtime.sandbox import pacing
 from runtime.sandbox.types import Usage
 
 THREADS = 384
@@ -103,6 +104,7 @@ class Lanes:
         if run.width != Width.WAITING:
             with self._lock:
                 self._probes[run] = _Probe()
+        pacing.expects_long.set(run.width == Width.COMPUTING)
         try:
             usage = self._execute(hint.call)
         except Exception:

@@ -21,9 +21,9 @@ from wasmtime import _ffi as ffi
 from runtime.sandbox.engine import memory as memories
 from runtime.sandbox.engine.config import RESERVATION, WASM_STACK, configuration
 from runtime.sandbox.engine.memory import Image, Memory
-from runtime.sandbox.engine.pacing import Pace
 from runtime.sandbox.errors import Halt, Trapped
 from runtime.sandbox.meter import Meter
+from runtime.sandbox.pacing import Pace
 from runtime.sandbox.types import ErrorCode
 
 F = TypeVar("F", bound=Callable[..., Any])
