@@ -11,7 +11,7 @@ from redis import RedisError
 
 from benchmarks import stack
 from benchmarks.chaos.traffic import Traffic
-from foundation import broker
+from foundation import broker, messages
 from foundation.errors import Refusal
 from runtime.calls import dispatch
 from runtime.jobs import polling
@@ -59,7 +59,7 @@ class Faults:
     def _duplicate(self) -> None:
         latest = list(self._traffic.accepted.values())[-60:]
         dispatch.wake_workers((call, "any", "any") for call in latest * 2)
-        dispatch.send(polling.TASK, latest)
+        messages.send(polling.TASK, latest)
 
     def _outage(self) -> None:
         while True:  # The supervisor is held back, or it would restart the server at once.

@@ -11,11 +11,10 @@ import time
 from dataclasses import asdict, replace
 from typing import Any, cast
 
-from celery import current_app
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
-from foundation import broker
+from foundation import broker, messages
 from foundation.errors import Fault, Overloaded, Refusal
 from registry import builtins
 from registry.formats.folder import Folder
@@ -73,7 +72,7 @@ def _exchange(folder: Folder) -> dict[bytes, bytes]:
     key, client = f"toolcrib.upload.{secrets.token_hex(16)}", broker.client()
     _put(key, folder.files, asdict(replace(folder, files={})))
     try:
-        current_app.send_task(TASK, (key,), retry=False, ignore_result=True)
+        messages.send(TASK, [key])
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not client.blpop([f"{key}.done"], timeout=1):
             if reason := readiness.obstacle():

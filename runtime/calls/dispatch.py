@@ -1,24 +1,19 @@
 """Waking a worker. A message is only a hint: the sweeper sends again what was lost."""
 
-import logging
 from collections.abc import Collection, Iterable
 from datetime import timedelta
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
-from celery import current_app
 from django.db import transaction
-from kombu.exceptions import OperationalError
-from redis import RedisError
 
+from foundation import messages
 from runtime.calls.models import Call
 
 TASK = "calls.run"
 RESEND_AFTER = timedelta(seconds=5)
 _HINTS_PER_MESSAGE = 16
-
-logger = logging.getLogger(__name__)
 
 
 class Hint(NamedTuple):
@@ -36,18 +31,11 @@ hint_in = itemgetter("id", "workspace", "tool")
 def wake_workers(calls: Iterable[Iterable[object]]) -> None:
     """Each of `calls` has the fields of a `Hint`."""
     hints = [[str(part) for part in call] for call in calls]
-    send(TASK, (hints[start : start + _HINTS_PER_MESSAGE] for start in range(0, len(hints), _HINTS_PER_MESSAGE)))
+    messages.send(
+        TASK, (hints[start : start + _HINTS_PER_MESSAGE] for start in range(0, len(hints), _HINTS_PER_MESSAGE))
+    )
 
 
 def wake_on_commit(call_ids: Collection[UUID | str]) -> None:
     hints = list(Call.objects.filter(pk__in=call_ids).order_by("pk").values_list("pk", "workspace", "tool"))
     transaction.on_commit(lambda: wake_workers(hints))
-
-
-def send(task: str, arguments: Iterable[Any]) -> None:
-    """One message for each argument."""
-    try:
-        for argument in arguments:
-            current_app.send_task(task, (argument,), retry=False, ignore_result=True, argsrepr="", kwargsrepr="")
-    except (OperationalError, RedisError, OSError) as error:
-        logger.warning("The broker can't be reached, so calls wait for the sweeper: %s", error)

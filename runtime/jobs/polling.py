@@ -11,7 +11,7 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from audit.catalogue import jobs as events
-from foundation import jsontext, tracing
+from foundation import jsontext, messages, tracing
 from foundation.database import borrowed, persistently
 from foundation.display import counted
 from foundation.errors import Refusal
@@ -43,7 +43,7 @@ def wake_due() -> None:
     due = Job.objects.filter(unheard, due_at__lte=Now()).order_by("due_at").select_for_update(skip_locked=True)
     if job_ids := list(due.values_list("pk", flat=True)[:500]):
         Job.objects.filter(pk__in=job_ids).update(woken_at=Now())
-        transaction.on_commit(lambda: dispatch.send(TASK, map(str, job_ids)))
+        transaction.on_commit(lambda: messages.send(TASK, map(str, job_ids)))
 
 
 @dataclass(frozen=True)

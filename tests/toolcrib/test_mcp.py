@@ -108,7 +108,9 @@ def test_the_bridge_says_that_a_token_is_bad(space):
 @pytest.mark.parametrize("revision", ["2025-03-26", "2025-06-18", "2025-11-25"])
 def test_a_plain_call_gets_the_reply_that_the_sdk_would_give(space, revision):
     tool = space.publish()
+    blocks = space.publish(f"return {json.dumps({'content': BLOCKS})}", "blocks")
     agent = space.agent_with(tool)
+    space.grant(agent, blocks)
     headers = {"Accept": "application/json, text/event-stream", "MCP-Protocol-Version": revision}
 
     def reply(name, **optional):
@@ -117,9 +119,10 @@ def test_a_plain_call_gets_the_reply_that_the_sdk_would_give(space, revision):
             "/mcp/", {"jsonrpc": "2.0", "id": "a", "method": "tools/call", "params": params}, headers=headers
         )
         answer["result"].get("_meta", {}).get("toolcrib/call", {}).pop("id", None)
+        answer["result"]["structuredContent"].pop("callId", None)
         return answer
 
-    for name in (tool, "unknown"):
+    for name in (tool, blocks, "unknown"):
         assert reply(name) == reply(name, _meta={"example.com/note": 1})  # Only the second goes through the SDK.
 
 

@@ -53,10 +53,10 @@ async def _list_tools(context: ServerRequestContext[Any], params: Any) -> Any:
 
 
 async def _call_tool(context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> types.CallToolResult:
-    return await _call(_exchange(context), params.name, params.arguments or {})
+    return types.CallToolResult.model_validate(await _call(_exchange(context), params.name, params.arguments or {}))
 
 
-async def _call(exchange: _Exchange, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+async def _call(exchange: _Exchange, name: str, arguments: dict[str, Any]) -> results.Result:
     try:
         if name != listing.CALLS_GET:
             return results.of_call(await waiting.call(Submission(exchange.token, None, name, arguments)))

@@ -1,24 +1,22 @@
 """The commonest message, answered without the session that the SDK builds and tears down around each one.
 
 Before revision 2026-07-28 that session costs as much as the rest of admission. Only a well-formed `tools/call` with
-no extension in it is taken here, with the SDK's own checks and wire types. Everything else goes to the SDK.
+no extension in it is taken here, with the SDK's own checks. Everything else goes to the SDK.
 """
 
 from dataclasses import dataclass
 from typing import Any
 
-from mcp import types
-from mcp_types.methods import serialize_server_result
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.datastructures import Headers
 
 from foundation import jsontext
+from toolcrib.mcp.results import Result
 
 
 @dataclass(frozen=True)
 class PlainCall:
     id: int | str
-    revision: str
     name: str
     arguments: dict[str, Any]
 
@@ -34,10 +32,8 @@ class PlainCall:
                 if not isinstance(meta, dict) or meta.keys() - {"progressToken"}:
                     return None
                 if len(message) == 4 and type(request_id) in (int, str) and isinstance(arguments, dict) and not rest:
-                    return cls(request_id, revision, name, arguments)
+                    return cls(request_id, name, arguments)
         return None
 
-    def reply(self, result: types.CallToolResult) -> bytes:
-        dumped = result.model_dump(by_alias=True, mode="json", exclude_none=True)
-        shaped = serialize_server_result("tools/call", self.revision, dumped)
-        return jsontext.dumps({"jsonrpc": "2.0", "id": self.id, "result": shaped})
+    def reply(self, result: Result) -> bytes:
+        return jsontext.dumps({"jsonrpc": "2.0", "id": self.id, "result": result})

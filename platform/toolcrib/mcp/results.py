@@ -10,6 +10,9 @@ from foundation.errors import Refusal
 from runtime.calls.reports import Report
 from runtime.calls.states import Status
 
+Result = dict[str, Any]
+"""A `CallToolResult`, as it is sent."""
+
 REFUSED = "refused"
 
 _FOLLOW = 'Do not call the tool again. Call gateway_calls_get with {{"callId": "{id}", "wait": 45}} for the outcome.'
@@ -25,14 +28,16 @@ _BLOCKS = TypeAdapter(list[types.ContentBlock])
 
 
 def _result(
-    content: str | list[types.ContentBlock], structured: dict[str, Any], report: Report | None, *, error: bool = False
-) -> types.CallToolResult:
-    meta = report and {"toolcrib/call": {"id": report.id, "version": report.version, "digest": report.digest}}
-    blocks: list[types.ContentBlock] = [types.TextContent(text=content)] if isinstance(content, str) else content
-    return types.CallToolResult(content=blocks, structured_content=structured, is_error=error, _meta=meta)
+    content: str | list[Any], structured: dict[str, Any], report: Report | None, *, error: bool = False
+) -> Result:
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    result = {"content": blocks, "structuredContent": structured, "isError": error}
+    if report:
+        result["_meta"] = {"toolcrib/call": {"id": report.id, "version": report.version, "digest": report.digest}}
+    return result
 
 
-def _of_blocks(value: Any, report: Report) -> types.CallToolResult | None:
+def _of_blocks(value: Any, report: Report) -> Result | None:
     """A result of the form `{"content": [block, ...]}` is those blocks. Only their text is repeated beside them."""
     given = value.get("content") if isinstance(value, dict) and len(value) == 1 else None
     if not (given and isinstance(given, list) and all(isinstance(each, dict) and "type" in each for each in given)):
@@ -44,10 +49,11 @@ def _of_blocks(value: Any, report: Report) -> types.CallToolResult | None:
     if _BLOCKS.dump_python(blocks, mode="json", by_alias=True, exclude_unset=True) != given:
         return None  # It has more than blocks can carry, so it is data that only looks like them.
     text = "\n".join(block.text for block in blocks if isinstance(block, types.TextContent))
-    return _result(blocks, {"status": report.status, "callId": report.id, "text": text}, report)
+    shown = _BLOCKS.dump_python(blocks, mode="json", by_alias=True, exclude_none=True)
+    return _result(shown, {"status": report.status, "callId": report.id, "text": text}, report)
 
 
-def of_call(report: Report) -> types.CallToolResult:
+def of_call(report: Report) -> Result:
     if report.status != Status.SUCCEEDED:
         return of_lookup(report)
     value = jsontext.loads(report.outcome)["result"] if report.outcome else None
@@ -57,7 +63,7 @@ def of_call(report: Report) -> types.CallToolResult:
     return _result(text, value if isinstance(value, dict) else {"result": value}, report)
 
 
-def of_lookup(report: Report) -> types.CallToolResult:
+def of_lookup(report: Report) -> Result:
     state: dict[str, Any] = {"status": report.status, "callId": report.id}
     if report.open:
         waits_on = {"pendingApprovalId": report.approval_id, "pendingUserInputId": report.input_id}
@@ -72,7 +78,7 @@ def of_lookup(report: Report) -> types.CallToolResult:
     return _result(text, state, report, error=True)
 
 
-def of_refusal(refusal: Refusal) -> types.CallToolResult:
+def of_refusal(refusal: Refusal) -> Result:
     return _result(
         f"{refusal.code}: {refusal.message}", {"status": REFUSED, "error": refusal.as_json()}, None, error=True
     )

@@ -11,11 +11,9 @@ from celery import shared_task
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
-from kombu.exceptions import OperationalError
-from redis import RedisError
 
 from audit.catalogue import registry as events
-from foundation import jsontext
+from foundation import jsontext, messages
 from foundation.database import borrowed, persistently
 from foundation.encryption import decrypt, encrypt
 from foundation.errors import DatabaseDown, NotPermitted, Overloaded, Refusal
@@ -57,11 +55,6 @@ def _check_secrets(bundle: Bundle, person: User) -> None:
         )
 
 
-def _wake_worker(test_id: UUID) -> None:
-    with suppress(OperationalError, RedisError, OSError):  # `give_up_overdue` then tells the person.
-        run_test.apply_async((test_id,), retry=False)
-
-
 @transaction.atomic
 def request_test(package: Package, action: str, arguments: Any, *, actor: Actor) -> DraftTest:
     """It freezes the draft as it is now."""
@@ -81,7 +74,7 @@ def request_test(package: Package, action: str, arguments: Any, *, actor: Actor)
     )
     data = {"test": test.id, "package": package.id, "name": package.name, "digest": bundle.digest, "action": action}
     record(package.workspace, events.TEST_REQUESTED, actor=actor, data=data, content=kept.recorded)
-    transaction.on_commit(lambda: _wake_worker(test.id))
+    transaction.on_commit(lambda: messages.send(run_test.name, [test.id]))
     return test
 
 

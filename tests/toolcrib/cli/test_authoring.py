@@ -112,7 +112,7 @@ def test_an_upload_that_no_worker_takes_is_refused_clearly(stack, monkeypatch):
     from foundation import broker
 
     monkeypatch.setattr(handover, "PATIENCE_SECONDS", 0)
-    monkeypatch.setattr(handover.current_app, "send_task", lambda *args, **keys: None)
+    monkeypatch.setattr(handover.messages, "send", lambda *args, **keys: None)
     with refused(503, "service_unavailable", "No worker answered"):
         validate_upload(package_body())
     assert [key for key in broker.client().keys("toolcrib.upload.*") if not key.endswith(b".done")] == []
