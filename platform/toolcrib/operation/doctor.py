@@ -44,16 +44,16 @@ def _judged(is_well: object, well: str, ill: str, verdict: Literal["warning", "p
 def examine() -> Iterator[Finding]:
     yield from _settings()
     yield from _home(Home(settings.HOME_DIR))
-    yield from _attempt("REDIS_URL", _broker)
-    yield from _attempt("DATABASE_URL", _database)
+    yield from _attempt("The broker", "REDIS_URL", _broker)
+    yield from _attempt("The database", "DATABASE_URL", _database)
 
 
-def _attempt(variable: str, examination: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
+def _attempt(what: str, variable: str, examination: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
     try:
         yield from examination()
     except (Error, Refusal) as error:
         hint = "" if os.environ.get(variable) else " Is `toolcrib up` running?"
-        yield Finding("problem", " ".join(str(error).split()) + hint)
+        yield Finding("problem", f"{what} can't be used.{hint} ({' '.join(str(error).split())})")
 
 
 def _settings() -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """The operator's commands for the audit log."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -42,11 +43,14 @@ def _require_beats_store() -> None:
     set_up_django(None)
     from audit import anchors, conf
 
-    if not anchors.logs():
-        raise click.ClickException(
-            f"Beat has kept no checkpoint in {conf.CHECKPOINT_STORE}. "
-            "Run this where beat runs, with its --home or its TOOLCRIB_CHECKPOINT_STORE."
-        )
+    for _ in range(25):  # A beat that has just started needs a moment.
+        if anchors.logs():
+            return
+        time.sleep(0.2)
+    raise click.ClickException(
+        f"Beat has kept no checkpoint in {conf.CHECKPOINT_STORE}. "
+        "Run this where beat runs, with its --home or its TOOLCRIB_CHECKPOINT_STORE."
+    )
 
 
 def _operator(workspace: str | None, deployment: bool) -> "Reader":
