@@ -22,7 +22,7 @@ test: install
 test-production: test-stack test-docs test-limits test-clients test-api test-install
 
 test-stack: install
-	$(BIN)/pytest $(patsubst %,tests/production/test_%.py,up demo backups machines)
+	$(BIN)/pytest $(patsubst %,tests/production/test_%.py,up demo backups machines chaos)
 
 test-docs: install
 	$(BIN)/pytest tests/production/test_manual.py

@@ -112,6 +112,8 @@ def test_text_stays_text_and_queries_do_not_grow_with_rows(space):
         return len(made)
 
     populate(space, tool, HOSTILE)
+    for page in LISTS:  # Django reads each content type once in a process.
+        queries(page)
     few = {page: queries(page) for page in LISTS}
     for number in range(3):
         populate(space, tool, f"more {number}")

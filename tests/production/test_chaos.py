@@ -17,6 +17,6 @@ def test_no_call_is_lost_and_no_effect_repeats_through_one_round_of_every_fault(
         "--seed",
         "7",
     ]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True, timeout=280)
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=280)
     assert done.returncode == 0, done.stdout + done.stderr[-3000:]
     assert "No call was lost" in done.stdout
