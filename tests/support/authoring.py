@@ -1,9 +1,6 @@
 """Packages on disk and in memory, and the command line."""
 
 import json
-import os
-import shutil
-import subprocess
 
 import pytest
 from click.testing import CliRunner
@@ -12,7 +9,7 @@ from registry.formats import uploads
 from registry.formats.problems import InvalidPackage
 from runtime.authoring import local
 from runtime.authoring.building import build
-from runtime.sandbox import bundling
+from tests.support.npm import node_modules
 from toolcrib.cli import main
 
 
@@ -64,14 +61,6 @@ def toolcrib_json(*arguments, **keys):
 
 
 def npm_install(folder, pytestconfig):
-    """Gives the folder the packages that `init` pins, from a copy that is kept between runs."""
-    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-    if not shutil.which("npm"):
-        give_up("needs Node.js")
-    wanted = [f"{name}@{version}" for name, version in bundling.DEPENDENCIES.items()]
-    kept = pytestconfig.cache.mkdir("npm-" + "-".join(wanted))
-    command = ["npm", "install", "--prefix", kept, "--no-audit", "--no-fund", "--ignore-scripts", *wanted]
-    if not (kept / "node_modules/.package-lock.json").exists() and subprocess.run(command, timeout=300).returncode:
-        give_up("npm can't install zod, Effect and esbuild")
-    (folder / "node_modules").symlink_to(kept / "node_modules")
+    """Gives the folder the packages that `init` pins."""
+    (folder / "node_modules").symlink_to(node_modules(pytestconfig))
     return folder

@@ -9,6 +9,7 @@ import pytest
 
 from runtime.sandbox import bundling, runner
 from tests.runtime.sandbox.support import failure, problems, program, result
+from tests.support.npm import node_modules
 
 TOOLS = """import { defineSubsystem, defineTool, Effect, z } from "@agento/sdk";
 import { lookUp } from "./stock";
@@ -44,13 +45,7 @@ STOCK = (
 
 @pytest.fixture(scope="session")
 def packages(node, pytestconfig):
-    wanted = [*(f"{name}@{version}" for name, version in bundling.DEPENDENCIES.items()), "typescript@7.1.2"]
-    folder = pytestconfig.cache.mkdir("npm-" + "-".join(wanted))
-    if not (folder / "node_modules/.package-lock.json").exists():
-        command = ["npm", "install", "--prefix", folder, "--no-audit", "--no-fund", "--ignore-scripts", *wanted]
-        if subprocess.run(command, timeout=300).returncode:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)("npm can't install zod, Effect and esbuild")
-    return folder / "node_modules"
+    return node_modules(pytestconfig, "typescript@7.1.2")
 
 
 @pytest.fixture(scope="session")
